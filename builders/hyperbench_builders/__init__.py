@@ -1,0 +1,1 @@
+"""Readers that turn each raw source into a `hyperbench.building.source.Source`."""

@@ -1,0 +1,35 @@
+"""Datasets, tasks and a leaderboard for large-scale hypergraph learning.
+
+Public names are imported on first use, so that `import hyperbench` costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "HyperbenchError": "errors",
+    "Hypergraph": "hypergraph",
+    "PairScores": "evaluation.submission",
+    "Task": "loading",
+    "audit": "auditing",
+    "build": "datasets.api",
+    "download": "datasets.api",
+    "export": "exchange.export",
+    "load": "loading",
+    "release": "exchange.release",
+    "run": "running",
+    "train": "running",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hyperbench' has no attribute {name!r}")
+    return getattr(import_module(f"hyperbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

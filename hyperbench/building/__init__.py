@@ -1,0 +1,1 @@
+"""The steps that turn any builder's output into an archive."""

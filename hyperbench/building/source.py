@@ -1,0 +1,66 @@
+"""The contract between a builder and the shared steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hyperbench.archive.manifest import Terms
+from hyperbench.hypergraph import Features, Hypergraph
+from hyperbench.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A hypergraph with its large hyperedges cut in two."""
+
+    hypergraph: Hypergraph
+    origins: np.ndarray
+    """For each hyperedge, the source hyperedge that it is, or is a half of."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A raw source as arrays, in an order that depends on its content alone. The shared steps shuffle it."""
+
+    hypergraph: Hypergraph
+    labels: np.ndarray | None = None
+    """Class of each node, -1 for none."""
+    class_names: list[str] | None = None
+    features: Features | None = None
+    """Dense (it may be mapped; float16 stays float16) or sparse."""
+    nodes: pa.Table | Path | None = None
+    """`source_id` and optionally `title`, a row per node: a table or a Parquet file. Default: the index."""
+    hyperedges: pa.Table | Path | None = None
+    """`source_id`, a row per hyperedge. Never a person's name."""
+    cut: Cut | None = None
+    """The source's own cut for disambiguation, if it has one."""
+    dropped: dict[str, int] = field(default_factory=dict)
+    """Records left out, by reason."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a builder is given."""
+
+    paths: tuple[Path, ...]
+    workspace: Path
+    """Scratch folder, kept after a kill and handed back only for the same inputs and options."""
+    memory_limit: int
+    """Bytes."""
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Registered under the entry-point group `hyperbench.builders`."""
+
+    summary: str
+    read: Callable[[Job, Any], Source]
+    """Called with an instance of `options`."""
+    terms: Terms
+    options: type[Settings] = Settings
+    """Each field is a flag of `hyperbench build`. A `Path` field names a further input file."""
+    synthetic: bool = False

@@ -1,0 +1,1 @@
+"""Entries, their checks, their ranking and the site."""

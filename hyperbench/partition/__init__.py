@@ -1,0 +1,1 @@
+"""Dividing a hypergraph's nodes into balanced partitions."""
