@@ -1,0 +1,66 @@
+"""Dividing a hypergraph's nodes into balanced partitions that cut few hyperedges."""
+
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from hyperbench import files
+from hyperbench.errors import HyperbenchError
+from hyperbench.hypergraph import Hypergraph
+from hyperbench.progress import progress
+from hyperbench.tasks.data import TaskData
+
+VERSION = 1
+"""Part of the cache key. Raise it with any change that moves a node."""
+
+
+def partition(task: TaskData, count: int) -> np.ndarray:
+    """int32 partition of each node of the task's hypergraph, computed once and then read from the cache."""
+    hypergraph = task.hypergraph
+    _require_count(count, hypergraph.num_nodes)
+    if count == 1:
+        return partition_hypergraph(hypergraph, count)
+    path = files.home() / "partitions" / task.digest / f"{task.name}-{count}-v{VERSION}.npy"
+    if (parts := _read(path, hypergraph.num_nodes, count)) is not None:
+        return parts
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if (parts := _read(path, hypergraph.num_nodes, count)) is None:
+            with progress(f"Partitioning {task.dataset} into {count}", None):
+                parts = partition_hypergraph(hypergraph, count)
+            with files.atomic(path) as temporary:
+                np.save(temporary, parts)
+    return parts
+
+
+def partition_hypergraph(hypergraph: Hypergraph, count: int) -> np.ndarray:
+    """int32 partition of each node, minimising km1; the same on any number of threads.
+
+    No partition is empty, below half the mean size, or more than 3% above the mean rounded up.
+    """
+    _require_count(count, hypergraph.num_nodes)
+    if count == 1:
+        return np.zeros(hypergraph.num_nodes, np.int32)
+    from hyperbench.partition.multilevel import divide
+
+    return divide(hypergraph, int(count))
+
+
+def _require_count(count: int, num_nodes: int) -> None:
+    if not isinstance(count, Integral) or not 1 <= count <= num_nodes:
+        raise HyperbenchError(
+            f"Cannot divide {num_nodes:,} nodes into {count!r} partitions. "
+            f"Choose a whole number from 1 to {num_nodes:,}."
+        )
+
+
+def _read(path: Path, num_nodes: int, count: int) -> np.ndarray | None:
+    """The cached partitions, or None where the file is absent or damaged."""
+    try:
+        parts = np.load(path)
+    except (FileNotFoundError, ValueError, EOFError):
+        return None
+    whole = parts.shape == (num_nodes,) and parts.min() == 0 and parts.max() == count - 1
+    return parts if whole else None
