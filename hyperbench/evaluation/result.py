@@ -1,0 +1,109 @@
+"""A result: what `evaluate` found, with all that a leaderboard entry needs and no predictions."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, ValidationError
+
+from hyperbench import __version__
+from hyperbench.archive.manifest import Record
+from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.submission import Provenance
+from hyperbench.files import write_text
+from hyperbench.names import NUM_FOLDS
+from hyperbench.settings import describe
+
+NUM_REPLICATES = 256
+SCORES_HEAD = "scores"
+"""The only head of a pair-score submission."""
+MAX_BYTES = 10**7
+
+Share = Annotated[float, Field(ge=0, le=1)]
+PerFold = Annotated[list[Share], Field(min_length=NUM_FOLDS, max_length=NUM_FOLDS)]
+
+
+def interval(replicates: ArrayLike) -> tuple[float, float]:
+    """The 95% interval from replicates, or from the differences between two results' replicates."""
+    low, high = np.quantile(np.asarray(replicates), [0.025, 0.975], method="median_unbiased")
+    return float(low), float(high)
+
+
+class Scores(Record):
+    """Test scores. `ap` and `auroc` are the means of `folds` and `fold_auroc`."""
+
+    ap: Share
+    auroc: Share
+    ci95: tuple[Share, Share]
+    folds: PerFold
+    fold_auroc: PerFold
+    fold_std: float
+    """Sample standard deviation of `folds`."""
+    valid_ap: Share | None
+    """Mean over the folds; none for pair scores."""
+
+
+class Shortcut(Record):
+    name: str
+    ap: Share
+
+
+class Band(Record):
+    """The test pairs whose smaller size or degree lies from `low` to `high`, over all folds."""
+
+    by: Literal["size", "degree"]
+    low: int
+    high: int
+    pairs: int
+    chance: Share
+    """Share of positives, which is the AP of guessing."""
+    ap: Share | None
+    """Mean over the folds in which the band has both labels."""
+
+
+class ProtocolResult(Scores):
+    """The scores of `head`, the one of `heads` with the best `valid_ap`."""
+
+    head: str
+    heads: dict[str, Scores]
+    shortcut: Shortcut | None
+    """The best in the archive's manifest."""
+    breakdown: list[Band] | None = None
+    replicates: list[Share] = Field(min_length=NUM_REPLICATES, max_length=NUM_REPLICATES, repr=False)
+    """Of `ap`; `ci95` is their `interval`. Replicate i uses the same draws for every submission."""
+
+
+class Result(Record):
+    dataset: str
+    digest: str
+    synthetic: bool
+    task: str
+    kind: Literal["embeddings", "pair-scores"]
+    dimensions: int | None
+    sha256: str
+    """Of the submission's values, whichever format held them."""
+    provenance: Provenance | None
+    hyperbench_version: str = __version__
+    protocols: dict[str, ProtocolResult]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def save(self, path: str | PathLike[str]) -> None:
+        write_text(Path(path), json.dumps(self.to_dict()) + "\n")
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        path = Path(path)
+        fix = "Write one with `hyperbench evaluate --out` or `hyperbench run --out`."
+        if not path.is_file():
+            raise HyperbenchError(f"There is no result file {path}. {fix}")
+        if path.stat().st_size > MAX_BYTES:
+            raise HyperbenchError(f"{path} is not a result: it has over {MAX_BYTES:,} bytes. {fix}")
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise HyperbenchError(f"{path} is not a result ({describe(error)}). {fix}") from None

@@ -1,0 +1,126 @@
+"""Writing submissions. Provenance goes inside the file, so that it survives a copy or a new name."""
+
+import io
+import json
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.submission import PairScores, Provenance
+from hyperbench.files import atomic, require_space
+
+PROVENANCE = "hyperbench-provenance"
+"""The key, in every format, of the provenance as JSON text."""
+TRAILER = f"\n{PROVENANCE}:".encode()
+"""In an .npy it follows the array's bytes, where NumPy does not look."""
+EMBEDDINGS = "embeddings"
+SUFFIXES = (".npy", ".npz", ".pt", ".safetensors", ".parquet")
+
+
+def scores_key(protocol: str, fold: int) -> str:
+    return f"{protocol}-{fold}"
+
+
+def create_embeddings(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> np.memmap:
+    """A new .npy of zeros, mapped, to fill."""
+    shape = tuple(map(int, shape))
+    # The file is sparse until written, and a full disk would then kill the process with SIGBUS.
+    require_space(path.parent, int(np.prod(shape)) * np.dtype(dtype).itemsize, "the embeddings")
+    return np.lib.format.open_memmap(path, mode="w+", dtype=dtype, shape=shape)
+
+
+def stamp(path: Path, provenance: Provenance) -> None:
+    """Record `provenance` in an .npy, in place of any it had."""
+    with path.open("r+b") as file:
+        file.seek(array_end(path))
+        file.write(TRAILER + provenance.model_dump_json().encode())
+        if file.read(1):  # Windows cannot shorten a mapped file, so a longer old record is blanked.
+            start = file.tell() - 1
+            rest = file.seek(0, io.SEEK_END) - start
+            file.seek(start)
+            file.write(b" " * rest)
+
+
+def array_end(path: Path) -> int:
+    array = np.load(path, mmap_mode="r")
+    return array.offset + array.nbytes
+
+
+def require_savable(path: Path) -> None:
+    """Call before training, so that a bad name costs nothing."""
+    if path.suffix.lower() not in SUFFIXES or path.is_dir():
+        raise HyperbenchError(f"Cannot save a submission as {path}. Name a {', '.join(SUFFIXES)} file.")
+
+
+def save_submission(submission: np.ndarray | PairScores, path: str | PathLike[str]) -> None:
+    """Write embeddings or pair scores in the format that the suffix names: any of `SUFFIXES`."""
+    path = Path(path)
+    require_savable(path)
+    provenance = getattr(submission, "provenance", None)
+    notes = {PROVENANCE: json.dumps(provenance.model_dump(mode="json"))} if provenance else {}
+    suffix = path.suffix.lower()
+    with atomic(path) as temporary:
+        if suffix == ".npy":
+            with temporary.open("wb") as file:
+                np.save(file, _records(submission) if isinstance(submission, PairScores) else submission)
+            if provenance:
+                stamp(temporary, provenance)
+        elif suffix == ".parquet":
+            _save_parquet(submission, notes, temporary)
+        else:
+            _save_named(_named(submission), notes, temporary, suffix)
+
+
+def _named(submission: np.ndarray | PairScores) -> dict[str, np.ndarray]:
+    if isinstance(submission, PairScores):
+        return {scores_key(*key): np.ascontiguousarray(value) for key, value in submission.scores.items()}
+    return {EMBEDDINGS: np.ascontiguousarray(submission)}
+
+
+def _records(submission: PairScores) -> np.ndarray:
+    """One record with a field for each protocol and fold."""
+    arrays = _named(submission)
+    return np.array(
+        [tuple(arrays.values())], [(key, value.dtype, value.shape) for key, value in arrays.items()]
+    )
+
+
+def _save_named(arrays: dict[str, np.ndarray], notes: dict[str, str], path: Path, suffix: str) -> None:
+    if suffix == ".npz":
+        with path.open("wb") as file:
+            np.savez(file, **arrays, **notes)  # type: ignore[arg-type]
+    elif suffix == ".safetensors":
+        from safetensors.numpy import save_file
+
+        save_file(arrays, path, metadata=notes)
+    else:
+        import torch
+
+        tensors = {
+            key: torch.from_numpy(np.require(value, requirements="W")) for key, value in arrays.items()
+        }
+        torch.save(tensors | notes, path)
+
+
+def _save_parquet(submission: np.ndarray | PairScores, notes: dict[str, str], path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if isinstance(submission, PairScores):
+        table = pa.concat_tables(
+            pa.table(
+                {
+                    "protocol": pa.repeat(protocol, len(scores)),
+                    "fold": pa.repeat(fold, len(scores)),
+                    "score": np.asarray(scores, np.float64),
+                }
+            )
+            for (protocol, fold), scores in submission.scores.items()
+        )
+    else:
+        vectors = pa.FixedSizeListArray.from_arrays(np.asarray(submission).reshape(-1), submission.shape[1])
+        table = pa.table({"node": np.arange(len(submission)), "embedding": vectors})
+    pq.write_table(table.replace_schema_metadata(notes), path, use_dictionary=["protocol"])
