@@ -1,0 +1,85 @@
+"""The datasets known by name. Each is one file, `recipes/NAME@VERSION.json`."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import JsonValue
+
+from hyperbench.archive.manifest import Record, Terms
+from hyperbench.errors import HyperbenchError
+
+FOLDER = Path(__file__).with_name("recipes")
+_REFERENCE = re.compile(r"([a-z0-9](?:[a-z0-9._-]{0,62}[a-z0-9])?)(?:@([1-9][0-9]{0,5}))?")
+
+
+class Upstream(Record):
+    """A file to fetch, with as much as is known of its content."""
+
+    name: str
+    url: str | None = None
+    size: int | None = None
+    sha256: str | None = None
+    git_blob: str | None = None
+
+
+class Listing(Record):
+    """A recipe, and what its result must be."""
+
+    name: str
+    version: int
+    summary: str
+    builder: str
+    options: dict[str, JsonValue] = {}
+    files: list[Upstream] = []
+    approximate_size: int | None = None
+    """Bytes to fetch, as published, while the files' own sizes are not known."""
+    obtain: str | None = None
+    """Where a user gets the files that have no URL."""
+    terms: Terms | None = None
+    """Default: the builder's."""
+    synthetic: bool = False
+    counts: dict[str, int] = {}
+    """The published counts, or all four once pinned."""
+    digest: str | None = None
+
+    @property
+    def status(self) -> Literal["synthetic", "pinned", "unpinned"]:
+        return "synthetic" if self.synthetic else "pinned" if self.digest else "unpinned"
+
+    @property
+    def download_size(self) -> int | None:
+        sizes = [file.size for file in self.files if file.size is not None]
+        return sum(sizes) if len(sizes) == len(self.files) else self.approximate_size
+
+
+def parse_reference(reference: str) -> tuple[str, int | None]:
+    """The name and the version of `NAME` or `NAME@VERSION`."""
+    if not (match := _REFERENCE.fullmatch(reference)):
+        raise HyperbenchError(
+            f"{reference!r} cannot name a dataset. Use up to 64 lower-case letters, digits, '.', '_' and '-', "
+            "with a letter or digit at both ends, and optionally a version, as in my-data@2."
+        )
+    return match[1], int(match[2]) if match[2] else None
+
+
+def is_reference(text: str) -> bool:
+    return bool(_REFERENCE.fullmatch(text))
+
+
+def recipe_path(name: str, version: int) -> Path:
+    return FOLDER / f"{name}@{version}.json"
+
+
+def listings(name: str = "*") -> list[Listing]:
+    """By name, oldest version first."""
+    found = (Listing.model_validate_json(path.read_bytes()) for path in FOLDER.glob(f"{name}@*.json"))
+    return sorted(found, key=lambda listing: (listing.name, listing.version))
+
+
+def find(name: str, version: int | None = None) -> Listing | None:
+    """The given version, by default the newest; None if the catalog does not have the name."""
+    known = {listing.version: listing for listing in listings(name)}
+    if known and version and version not in known:
+        raise HyperbenchError(f"{name} has no version {version}. Choose from: {', '.join(map(str, known))}.")
+    return known[version or max(known)] if known else None

@@ -1,0 +1,205 @@
+"""Fetching one file from the first place that has it. It gets its name only once size and hash match."""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+from urllib.request import url2pathname
+
+import requests
+import urllib3
+
+from hyperbench import __version__
+from hyperbench.archive.manifest import FileRecord
+from hyperbench.datasets.catalog import Upstream
+from hyperbench.datasets.inputs import mismatch, record
+from hyperbench.errors import HyperbenchError
+from hyperbench.files import require_space
+from hyperbench.progress import note, progress
+
+ATTEMPTS = 5
+"""In a row that bring the file no further."""
+BACKOFF = 0.5
+"""Seconds before the first retry; each later wait is twice as long."""
+LONGEST_WAIT = 120
+TIMEOUTS = (10, 60)
+
+Location = str | Path
+"""A URL, or a local file."""
+
+
+class Unavailable(HyperbenchError):
+    """No location gave a good copy."""
+
+
+class _Refused(Exception):
+    """Asking this location again would not help."""
+
+
+class _Interrupted(Exception):
+    def __init__(self, cause: str, wait: float = 0) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
+def on_mirrors(name: str) -> list[Location]:
+    """Where each mirror of `HYPERBENCH_MIRROR` would keep the file `name`."""
+    locations: list[Location] = []
+    for mirror in filter(None, map(str.strip, os.environ.get("HYPERBENCH_MIRROR", "").split(","))):
+        if mirror.lower().startswith(("http://", "https://")):
+            locations.append(f"{mirror.rstrip('/')}/{quote(name)}")
+        else:
+            folder = url2pathname(urlsplit(mirror).path) if mirror.startswith("file://") else mirror
+            locations.append(Path(folder, name).expanduser().absolute())
+    return locations
+
+
+def fetch(file: Upstream, locations: Iterable[Location], folder: Path) -> tuple[Path, FileRecord]:
+    """A good copy of `file`, and its hash. A local file is used where it lies; a download goes to `folder`."""
+    target = folder / file.name
+    faults = []
+    for location in [target, *locations] if target.exists() else locations:
+        try:
+            if isinstance(location, Path):
+                return location, _check(location, file)
+            return target, _download(location, file, target)
+        except _Refused as fault:
+            faults.append(f"\n  {_shown(location)}: {fault}")
+    raise Unavailable(f"Could not get {file.name}.{''.join(faults)}")
+
+
+def _shown(location: Location) -> str:
+    return re.sub(r"(?<=://)[^/]*@", "", str(location))  # A private mirror's password stays out of logs.
+
+
+def _check(path: Path, file: Upstream) -> FileRecord:
+    if not path.is_file():
+        raise _Refused("no such file")
+    found = record(path)
+    if fault := mismatch(path, found, file):
+        raise _Refused(fault)
+    return found
+
+
+def _download(url: str, file: Upstream, target: Path) -> FileRecord:
+    # Bytes from two places may be joined only if a hash will vouch for the result.
+    origin = (file.sha256 or hashlib.sha256(url.encode()).hexdigest())[:16]
+    partial = target.with_name(f"{target.name}.{origin}.part")
+    resumed = _size(partial) > 0
+    _transfer_with_retries(url, file, partial)
+    try:
+        found = _check(partial, file)
+    except _Refused:
+        partial.unlink()
+        if resumed:  # The fault may lie in the bytes of the earlier attempt.
+            return _download(url, file, target)
+        raise
+    finally:
+        _validator_of(partial).unlink(missing_ok=True)
+    partial.replace(target)
+    return found
+
+
+def _transfer_with_retries(url: str, file: Upstream, partial: Path) -> None:
+    failures, furthest = 0, _size(partial)
+    while True:
+        try:
+            return _transfer(url, file, partial)
+        except _Interrupted as fault:
+            failures = 1 if _size(partial) > furthest else failures + 1
+            furthest = max(furthest, _size(partial))
+            wait = max(fault.wait, BACKOFF * 2 ** (failures - 1))
+            if wait > LONGEST_WAIT:
+                raise _Refused(f"{fault}; the server asks for a pause of {wait:,.0f} s") from None
+            if failures == ATTEMPTS:
+                raise _Refused(f"{fault} ({ATTEMPTS} attempts)") from None
+            note(f"{_shown(url)}: {fault}. Trying again in {wait:g} s.")
+            time.sleep(wait)
+
+
+def _transfer(url: str, file: Upstream, partial: Path) -> None:
+    """One request, for the bytes that `partial` lacks."""
+    validator = _validator_of(partial)
+    start = _size(partial) if file.sha256 or validator.exists() else 0
+    if start and start == file.size:
+        return
+    headers = {"Accept-Encoding": "identity", "User-Agent": f"hyperbench/{__version__}"}
+    if start:
+        headers["Range"] = f"bytes={start}-"
+        if not file.sha256:
+            headers["If-Range"] = validator.read_text(encoding="utf-8")
+    try:
+        with requests.get(url, headers=headers, stream=True, timeout=TIMEOUTS) as response:
+            start, total = _span(response, start, partial)
+            if total is not None and file.size not in (None, total):
+                raise _Refused(f"it has {total:,} bytes instead of {file.size:,}")
+            partial.parent.mkdir(parents=True, exist_ok=True)
+            if not start:
+                partial.write_bytes(b"")
+                _remember_version(response, validator)
+            _receive(response, file.name, partial, file.size if total is None else total)
+    except requests.exceptions.SSLError:
+        raise _Refused("its TLS certificate could not be verified") from None
+    except (requests.ConnectionError, requests.Timeout):
+        raise _Interrupted("no answer") from None
+    except requests.RequestException as error:
+        raise _Refused(f"the request failed ({type(error).__name__})") from None
+    except urllib3.exceptions.HTTPError:
+        raise _Interrupted("the connection was cut") from None
+
+
+def _span(response: requests.Response, start: int, partial: Path) -> tuple[int, int | None]:
+    """Where in the file the response's body starts, and the file's size if the server tells it."""
+    status, headers = response.status_code, response.headers
+    if status == 200:
+        length = headers.get("Content-Length", "")
+        return 0, int(length) if length.isdecimal() else None
+    span = re.fullmatch(rf"bytes {start}-\d+/(\d+)", headers.get("Content-Range", ""))
+    if status == 206 and span:
+        return start, int(span[1])
+    if status in (206, 416):
+        partial.unlink(missing_ok=True)
+        raise _Interrupted("the server cannot continue the earlier download")
+    if status in (408, 429, 500, 502, 503, 504):
+        try:
+            wait = urllib3.Retry().parse_retry_after(headers.get("Retry-After", "0"))
+        except urllib3.exceptions.InvalidHeader:
+            wait = 0
+        raise _Interrupted(f"HTTP {status}", wait)
+    raise _Refused(f"HTTP {status}")
+
+
+def _remember_version(response: requests.Response, validator: Path) -> None:
+    """Keep what lets a later request ask for the rest of this same file (`If-Range` takes no weak tag)."""
+    tag = response.headers.get("ETag", "")
+    if version := tag if tag.startswith('"') else response.headers.get("Last-Modified"):
+        validator.write_text(version, encoding="utf-8")
+    else:
+        validator.unlink(missing_ok=True)
+
+
+def _receive(response: requests.Response, name: str, partial: Path, total: int | None) -> None:
+    done = _size(partial)
+    require_space(partial.parent, (total or done) - done, name)
+    with partial.open("ab") as out, progress(f"Fetching {name}", total, in_bytes=True) as advance:
+        advance(done)
+        while block := response.raw.read1(1 << 20, decode_content=False):
+            done += len(block)
+            if total is not None and done > total:
+                partial.unlink()
+                raise _Refused(f"it has more than the expected {total:,} bytes")
+            out.write(block)
+            advance(len(block))
+    if total is not None and done < total:
+        raise _Interrupted("the connection was cut")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _validator_of(partial: Path) -> Path:
+    return partial.with_suffix(".version")
