@@ -1,0 +1,152 @@
+"""Writing an archive's files. Whatever can exceed memory is reordered in chunks."""
+
+import hashlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import scipy.sparse as sp
+
+from hyperbench.archive import layout
+from hyperbench.archive.manifest import FeatureRecord, FileRecord, Manifest
+from hyperbench.archive.reader import Pairs
+from hyperbench.errors import HyperbenchError
+from hyperbench.files import sha256, write_text
+from hyperbench.hypergraph import Features, Hypergraph, Rows, chunks
+
+_CHUNK_BYTES = 1 << 28
+_TABLE_ROWS = 1 << 22
+_TABLE_PASSES = 8
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Fills `folder`. An `order` lists, for each row to write, the row of the input that it is."""
+
+    folder: Path
+
+    def path(self, name: str) -> Path:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def array(self, name: str, values: np.ndarray) -> None:
+        self._blocks(name, values.shape, values.dtype, iter([values]))
+
+    def _blocks(self, name: str, shape: tuple, dtype: np.dtype, blocks: Iterator[np.ndarray]) -> None:
+        # Plain writes report a full disk as ENOSPC; `np.save` loses the cause and a mapped file dies of SIGBUS.
+        with self.path(name).open("wb") as file:
+            header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+            for block in blocks:
+                file.write(np.ascontiguousarray(block).data)
+
+    def hypergraph(self, view: str, hypergraph: Hypergraph) -> None:
+        for direction in ("members", "memberships"):
+            rows = getattr(hypergraph, direction)
+            for name, values in zip(layout.rows(view, direction), (rows.indptr, rows.indices), strict=True):
+                self.array(name, values)
+
+    def pairs(self, name: str, pairs: Pairs) -> None:
+        table = pa.table({"left": pairs.left, "right": pairs.right, "label": pairs.label})
+        pq.write_table(table, self.path(name), use_dictionary=["label"])
+
+    def features(self, features: Features, order: np.ndarray) -> FeatureRecord:
+        """Dense float16 stays as it is; all else becomes float32."""
+        checksum = hashlib.sha256(str(tuple(map(int, features.shape))).encode())
+        if not isinstance(features, np.ndarray):
+            matrix = sp.csr_array(features)[order].astype(np.float32)
+            matrix.sum_duplicates()
+            _require_finite(matrix.data)
+            rows = Rows.of(matrix)
+            arrays = (matrix.data, rows.indices, rows.indptr)
+            for name, values, dtype in zip(
+                layout.SPARSE_FEATURES, arrays, ("<f4", "<i8", "<i8"), strict=True
+            ):
+                self.array(name, values)
+                checksum.update(values.astype(dtype).data)
+            return FeatureRecord(
+                width=rows.width, dtype="float32", layout="sparse", checksum=checksum.hexdigest()
+            )
+
+        width, stored = features.shape[1], np.dtype("<f2" if features.dtype == np.float16 else "<f4")
+
+        def blocks() -> Iterator[np.ndarray]:
+            for part in chunks(len(order), max(1, _CHUNK_BYTES // (width * features.itemsize))):
+                # Reading rows in file order keeps a mapped file larger than memory from thrashing.
+                places = np.argsort(order[part])
+                block = np.empty((len(places), width), stored)
+                with np.errstate(over="ignore"):
+                    block[places] = features[order[part][places]]
+                _require_finite(block)
+                checksum.update(block.data)
+                yield block
+
+        self._blocks(layout.DENSE_FEATURES, (len(order), width), stored, blocks())
+        return FeatureRecord(width=width, dtype=stored.name, layout="dense", checksum=checksum.hexdigest())
+
+    def source_ids(self, name: str, key: str, table: pa.Table | Path | None, order: np.ndarray) -> None:
+        """The new id under `key`, beside the source's `source_id` and `title`."""
+        columns = ["source_id"]
+        if (
+            table is not None
+            and "title" in (pq.read_schema(table) if isinstance(table, Path) else table.schema).names
+        ):
+            columns.append("title")
+        schema = pa.schema([(key, pa.from_numpy_dtype(order.dtype)), *((c, pa.string()) for c in columns)])
+        with pq.ParquetWriter(self.path(name), schema, use_dictionary=False) as file:
+            for part in chunks(len(order), max(_TABLE_ROWS, -(-len(order) // _TABLE_PASSES))):
+                rows = (
+                    pa.table({"source_id": order[part]})
+                    if table is None
+                    else _take(table, columns, order[part])
+                )
+                rows = rows.add_column(0, key, [np.arange(part.start, part.stop)])
+                file.write_table(rows.cast(schema))
+
+    def classes(self, names: list[str]) -> None:
+        table = pa.table(
+            {"label": np.arange(len(names), dtype=np.int32), "name": pa.array(names, pa.string())}
+        )
+        pq.write_table(table, self.path(layout.CLASSES))
+
+    def records(self) -> dict[str, FileRecord]:
+        """The size and hash of everything written so far."""
+        paths = sorted(path for path in self.folder.rglob("*") if path.is_file())
+        with ThreadPoolExecutor(4) as pool:
+            return {
+                path.relative_to(self.folder).as_posix(): FileRecord(size=path.stat().st_size, sha256=digest)
+                for path, digest in zip(paths, pool.map(sha256, paths), strict=True)
+            }
+
+    def manifest(self, manifest: Manifest) -> None:
+        write_text(self.folder / layout.MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+
+
+def _take(table: pa.Table | Path, columns: list[str], rows: np.ndarray) -> pa.Table:
+    """The given rows, in one pass that holds no others."""
+    if isinstance(table, Path):
+        batches = pq.ParquetFile(table).iter_batches(columns=columns)
+    else:
+        batches = table.select(columns).to_batches()
+    places = np.argsort(rows)
+    ascending, parts, start = rows[places], [], 0
+    for batch in batches:
+        first, last = np.searchsorted(ascending, np.array([start, start + len(batch)], ascending.dtype))
+        parts.append(batch.take(ascending[first:last] - start))
+        start += len(batch)
+    wide = pa.schema((column, pa.large_string()) for column in columns)
+    return pa.Table.from_batches(parts).cast(wide).take(np.argsort(places))
+
+
+def _require_finite(values: np.ndarray) -> None:
+    # On float16, which has no fast arithmetic, testing the exponent bits is ten times quicker.
+    half = values.dtype == np.float16
+    if not (((values.view(np.uint16) & 0x7C00) != 0x7C00) if half else np.isfinite(values)).all():
+        raise HyperbenchError(
+            "The features hold NaN, infinity or a value too large for float32. Replace those and build again."
+        )

@@ -1,0 +1,179 @@
+"""The shared build step: shuffle a builder's output, draw both tasks' pairs, check them and write it all."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from hyperbench import draws
+from hyperbench.archive import layout
+from hyperbench.archive.digest import content_digest
+from hyperbench.archive.manifest import Counts, Manifest, ProtocolRecord, Recipe, TaskRecord, Terms
+from hyperbench.archive.reader import Archive
+from hyperbench.archive.writer import Writer
+from hyperbench.building.source import Source
+from hyperbench.errors import HyperbenchError
+from hyperbench.files import require_space
+from hyperbench.hypergraph import Hypergraph, index_dtype
+from hyperbench.names import PROTOCOLS, SPLITS, TASKS
+from hyperbench.progress import progress
+from hyperbench.tasks.clustering import Clustering
+from hyperbench.tasks.cutting import cut
+from hyperbench.tasks.disambiguation import Disambiguation
+from hyperbench.tasks.pairing import Sampler, draw_folds
+from hyperbench.tasks.sampling import Unsupported
+
+
+def assemble(
+    source: Source, out: Path, *, name: str, version: int, terms: Terms, recipe: Recipe, synthetic: bool
+) -> Manifest:
+    """Fill the new folder `out` with the archive of `source`."""
+    _validate(source)
+    out.mkdir(parents=True, exist_ok=True)
+    require_space(out, _least_size(source), f"the archive of {name}")
+    writer, ids = Writer(out), _Shuffle(source)
+    tasks: dict[str, TaskRecord] = {}
+    omitted: dict[str, str] = {}
+    for task in TASKS:
+        with progress(f"Drawing pairs for {task}", None):
+            try:
+                sampler = (_disambiguation if task == "disambiguation" else _clustering)(source, ids, writer)
+                tasks[task] = _write_task(task, sampler, writer, omitted)
+                del sampler
+            except Unsupported as reason:
+                omitted[task] = str(reason)
+    if not tasks:
+        reasons = " ".join(f"For {task}, {omitted[task]}" for task in TASKS)
+        raise HyperbenchError(f"The hypergraph was read, but is too small for either task. {reasons}")
+
+    with progress("Writing the archive", None):
+        writer.source_ids(layout.NODES, "node", source.nodes, ids.node_order)
+        writer.source_ids(layout.HYPEREDGES, "hyperedge", source.hyperedges, ids.hyperedge_order)
+        num_classes = 0
+        if source.labels is not None:
+            num_classes = np.count_nonzero(np.bincount(source.labels[source.labels >= 0]))
+            writer.classes(source.class_names or [str(label) for label in range(source.labels.max() + 1)])
+        features = None if source.features is None else writer.features(source.features, ids.node_order)
+        manifest = Manifest(
+            name=name,
+            version=version,
+            digest="",
+            synthetic=synthetic,
+            counts=_counts(source.hypergraph),
+            num_classes=int(num_classes),
+            features=features,
+            tasks=tasks,
+            omitted=omitted,
+            terms=terms,
+            recipe=recipe,
+            files=writer.records(),
+        )
+        manifest = manifest.model_copy(update={"digest": content_digest(Archive(out, manifest))})
+        writer.manifest(manifest)
+    return manifest
+
+
+class _Shuffle:
+    """An `order` gives the source's id for each new id; `nodes` and `hyperedges` give the reverse."""
+
+    def __init__(self, source: Source) -> None:
+        self.node_order, self.nodes = _permutation(source.hypergraph.num_nodes, "nodes")
+        self.hyperedge_order, self.hyperedges = _permutation(source.hypergraph.num_hyperedges, "hyperedges")
+
+    def hypergraph(self, nodes: np.ndarray, hyperedges: np.ndarray, new_ids: np.ndarray) -> Hypergraph:
+        return Hypergraph.from_incidences(
+            self.nodes[nodes], new_ids[hyperedges], len(self.nodes), len(new_ids)
+        )
+
+
+def _permutation(count: int, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    order = draws.permutation(count, "shuffle", kind).astype(index_dtype(count))
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(count, dtype=order.dtype)
+    return order, inverse
+
+
+def _disambiguation(source: Source, ids: _Shuffle, writer: Writer) -> Disambiguation:
+    members = (source.cut or source).hypergraph.members
+    hyperedges, origins = (members.owners(), source.cut.origins) if source.cut else cut(members)
+    order, new_ids = _permutation(len(origins), "cut")
+    sampler = Disambiguation(
+        ids.hypergraph(members.indices, hyperedges, new_ids), ids.hyperedges[origins[order]]
+    )
+    writer.hypergraph("cut", sampler.hypergraph)
+    writer.array(layout.ORIGINS, sampler.origins)
+    return sampler
+
+
+def _clustering(source: Source, ids: _Shuffle, writer: Writer) -> Clustering:
+    """The source view and the labels are written even where the task proves unsupported."""
+    members = source.hypergraph.members
+    hypergraph = ids.hypergraph(members.indices, members.owners(), ids.hyperedges)
+    writer.hypergraph("source", hypergraph)
+    labels = None if source.labels is None else source.labels[ids.node_order].astype(np.int32)
+    if labels is not None:
+        writer.array(layout.LABELS, labels)
+    return Clustering(hypergraph, labels)
+
+
+def _write_task(task: str, sampler: Sampler, writer: Writer, omitted: dict[str, str]) -> TaskRecord:
+    protocols = {}
+    for protocol in PROTOCOLS:
+        try:
+            if not hasattr(sampler, protocol):
+                raise Unsupported("not drawn.")
+            folds, kept = draw_folds(task, protocol, sampler)
+        except Unsupported as reason:
+            if not protocols:
+                raise
+            omitted[f"{task}/{protocol}"] = str(reason)
+            continue
+        for number, fold in enumerate(folds):
+            for split, pairs in fold.items():
+                writer.pairs(layout.pairs(task, protocol, number, split), pairs)
+        protocols[protocol] = ProtocolRecord(
+            pairs={split: [len(fold[split]) for fold in folds] for split in SPLITS},
+            positives_kept=kept,
+            shortcuts={},
+            checks={},
+        )
+    return TaskRecord(counts=_counts(sampler.hypergraph), protocols=protocols)
+
+
+def _counts(hypergraph: Hypergraph) -> Counts:
+    return Counts(**{field: getattr(hypergraph, field) for field in Counts.model_fields})
+
+
+def _least_size(source: Source) -> int:
+    """Bytes of the incidences, in two views and two directions, and of dense features."""
+    features = source.features
+    dense = features.size * min(features.itemsize, 4) if isinstance(features, np.ndarray) else 0
+    return 16 * source.hypergraph.num_incidences + dense
+
+
+def _validate(source: Source) -> None:
+    """Refuse parts that do not line up, which would otherwise give a wrong dataset in silence."""
+    hypergraph = source.hypergraph
+    if not hypergraph.num_incidences:
+        raise HyperbenchError("The input was read, but is too small for either task: it has no incidences.")
+    for part, kind in (
+        ("labels", "nodes"),
+        ("features", "nodes"),
+        ("nodes", "nodes"),
+        ("hyperedges", "hyperedges"),
+    ):
+        value, expected = getattr(source, part), getattr(hypergraph, f"num_{kind}")
+        if value is not None:
+            rows = pq.read_metadata(value).num_rows if isinstance(value, Path) else value.shape[0]
+            if rows != expected:
+                raise HyperbenchError(f"The source has {expected:,} {kind} but {rows:,} rows of {part}.")
+    if source.features is not None and (source.features.ndim != 2 or not source.features.shape[1]):
+        raise HyperbenchError(f"Features must be nodes x dimensions, not of shape {source.features.shape}.")
+    if source.cut:
+        given, origins = source.cut.hypergraph, source.cut.origins
+        if given.num_nodes != hypergraph.num_nodes or len(origins) != given.num_hyperedges:
+            raise HyperbenchError("The source's cut has other nodes than its hypergraph, or lacks origins.")
+        if origins.min() < 0 or origins.max() >= hypergraph.num_hyperedges or np.bincount(origins).max() > 2:
+            raise HyperbenchError(
+                "The source's cut must leave each of its hyperedges whole or in two halves."
+            )

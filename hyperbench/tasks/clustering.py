@@ -1,0 +1,66 @@
+"""Pairs for clustering: do these two nodes share a class, for classes never seen in training?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hyperbench import draws
+from hyperbench.hypergraph import Hypergraph, Rows
+from hyperbench.names import SPLITS
+from hyperbench.tasks.sampling import Unsupported, collect, pair_keys, shuffled, without_repeats
+
+FEWEST_CLASSES = 6
+_MANY_NODES = 1_000_000
+
+
+class Clustering:
+    """Each protocol is a method that gives one split's positive and negative keys, and the share kept."""
+
+    def __init__(self, hypergraph: Hypergraph, labels: np.ndarray | None) -> None:
+        if labels is None:
+            raise Unsupported("it needs node labels, and there are none.")
+        self.hypergraph, self.labels, self.width = hypergraph, labels, hypergraph.num_nodes
+        labelled = labels >= 0
+        self.classes = np.flatnonzero(np.bincount(labels[labelled]) >= 2)
+        if len(self.classes) < FEWEST_CLASSES:
+            raise Unsupported(
+                f"it needs {FEWEST_CLASSES} classes of 2 or more nodes, and there are {len(self.classes)}."
+            )
+        indptr = np.concatenate([[0], np.cumsum(labelled)])
+        self.nodes_by_class = Rows(indptr, labels[labelled], int(labels.max()) + 1).transpose()
+        many = self.width > _MANY_NODES
+        self.per_class = 100_000 if many else 10_000
+        self.most_pairs = {"train": 4_000_000, "valid": 100_000, "test": 1_000_000 if many else 100_000}
+
+    def classes_of(self, fold: int, split: str) -> np.ndarray:
+        held = max(2, len(self.classes) // 20)
+        return np.split(shuffled(self.classes, "clustering", fold), [held, 2 * held])[SPLITS.index(split)]
+
+    def paper(self, fold: int, split: str) -> tuple[np.ndarray, np.ndarray, float]:
+        classes, name = self.classes_of(fold, split), ("clustering", "paper", fold, split)
+        sizes = self.nodes_by_class.lengths(classes).astype(np.int64)
+        possible = sizes * (sizes - 1) // 2
+        bounds = np.concatenate([[0], np.cumsum(np.minimum(possible, self.per_class))])
+        count = min(int(bounds[-1]), self.most_pairs[split] // 2)
+        slots = np.sort(without_repeats(np.arange(count), bounds[-1], 0, *name, "slots"))
+        group = np.searchsorted(bounds, slots, side="right") - 1
+
+        # Pair number k of a class of n nodes joins node k % n to the one k // n + 1 places on, around a ring.
+        number = without_repeats(slots - bounds[group], possible[group], group, *name, "pairs")
+        distance, place = np.divmod(number, sizes[group])
+        places = np.stack([place, (place + distance + 1) % sizes[group]], axis=1)
+        ends = self.nodes_by_class.indices[self.nodes_by_class.indptr[classes[group], None] + places]
+        positives = pair_keys(ends[:, 0], ends[:, 1], self.width)
+        return positives, collect(self._re_paired(ends.ravel(), np.repeat(group, 2), name), count, *name), 1.0
+
+    def _re_paired(self, ends: np.ndarray, group: np.ndarray, name: tuple) -> Iterator[np.ndarray]:
+        """Batches of keys that join one of `ends` to one from another class. `group` is ascending."""
+        counts = np.bincount(group)
+        if counts.max() == len(ends):
+            return
+        starts, counters = np.cumsum(counts) - counts, np.arange(len(ends) * 9 // 16 + 1)
+        for turn in range(32):
+            left = draws.below(len(ends), counters, *name, turn, "left")
+            start, skipped = starts[group[left]], counts[group[left]]
+            right = draws.below(len(ends) - skipped, counters, *name, turn, "right")
+            yield pair_keys(ends[left], ends[right + skipped * (right >= start)], self.width)
