@@ -17,11 +17,13 @@ from hyperbench.files import require_space
 from hyperbench.hypergraph import Hypergraph, index_dtype
 from hyperbench.names import PROTOCOLS, SPLITS, TASKS
 from hyperbench.progress import progress
+from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.clustering import Clustering
 from hyperbench.tasks.cutting import cut
 from hyperbench.tasks.disambiguation import Disambiguation
 from hyperbench.tasks.pairing import Sampler, draw_folds
 from hyperbench.tasks.sampling import Unsupported
+from hyperbench.tasks.shortcuts import shortcut_aps
 
 
 def assemble(
@@ -101,7 +103,7 @@ def _disambiguation(source: Source, ids: _Shuffle, writer: Writer) -> Disambigua
         ids.hypergraph(members.indices, hyperedges, new_ids), ids.hyperedges[origins[order]]
     )
     writer.hypergraph("cut", sampler.hypergraph)
-    writer.array(layout.ORIGINS, sampler.origins)
+    writer.array(layout.ORIGINS, sampler.answers)
     return sampler
 
 
@@ -134,8 +136,8 @@ def _write_task(task: str, sampler: Sampler, writer: Writer, omitted: dict[str, 
         protocols[protocol] = ProtocolRecord(
             pairs={split: [len(fold[split]) for fold in folds] for split in SPLITS},
             positives_kept=kept,
-            shortcuts={},
-            checks={},
+            shortcuts=shortcut_aps(task, sampler.hypergraph, [fold["test"] for fold in folds]),
+            checks=check_folds(task, sampler.answers, folds),
         )
     return TaskRecord(counts=_counts(sampler.hypergraph), protocols=protocols)
 

@@ -19,7 +19,7 @@ class Clustering:
     def __init__(self, hypergraph: Hypergraph, labels: np.ndarray | None) -> None:
         if labels is None:
             raise Unsupported("it needs node labels, and there are none.")
-        self.hypergraph, self.labels, self.width = hypergraph, labels, hypergraph.num_nodes
+        self.hypergraph, self.answers, self.width = hypergraph, labels, hypergraph.num_nodes
         labelled = labels >= 0
         self.classes = np.flatnonzero(np.bincount(labels[labelled]) >= 2)
         if len(self.classes) < FEWEST_CLASSES:

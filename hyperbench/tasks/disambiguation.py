@@ -19,7 +19,7 @@ class Disambiguation:
     """Each protocol is a method that gives one split's positive and negative keys, and the share kept."""
 
     def __init__(self, hypergraph: Hypergraph, origins: np.ndarray) -> None:
-        self.hypergraph, self.origins, self.width = hypergraph, origins, hypergraph.num_hyperedges
+        self.hypergraph, self.answers, self.width = hypergraph, origins, hypergraph.num_hyperedges
         self.siblings = siblings(origins)
         if len(self.siblings) < FEWEST_CUTS:
             raise Unsupported(
@@ -52,6 +52,6 @@ class Disambiguation:
             for turn in range(100):
                 left = halves[draws.below(len(halves), counters, *name, turn, "left")]
                 right = partners[draws.below(len(partners), counters, *name, turn, "right")]
-                yield pair_keys(left, right, self.width)[self.origins[left] != self.origins[right]]
+                yield pair_keys(left, right, self.width)[self.answers[left] != self.answers[right]]
 
         return positives, collect(proposals(), len(positives), *name), 1.0

@@ -1,0 +1,159 @@
+"""Integer statistics of the surroundings of pairs, for matching and for the shortcuts.
+
+The two tasks mirror each other. An *end* is one side of a pair, and its *links* are a hyperedge's nodes or a
+node's hyperedges. Two ends are neighbours if they share a link.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from hyperbench.hypergraph import Hypergraph, Rows, chunks
+
+_BUDGET = 1 << 30
+"""Visits to neighbours that one call may spend on exact counts."""
+_FEWEST_VISITS = 256
+"""Past the budget, each end still gets this many."""
+_WORKERS = min(8, os.cpu_count() or 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """`overlap` and `common` have a value per pair. The others are 2 x pairs: the smaller, then the larger."""
+
+    overlap: np.ndarray
+    """Links of both ends."""
+    common: np.ndarray
+    """Neighbours of both ends, other than the two."""
+    neighbours: np.ndarray
+    links: np.ndarray
+    """A hyperedge's size or a node's degree."""
+    load_sum: np.ndarray
+    """A link's load is the number of ends it has: a member's degree, or the size of a node's hyperedge."""
+    load_min: np.ndarray
+    load_max: np.ndarray
+
+    def union(self) -> np.ndarray:
+        """Neighbours of either end, other than the two; at least 1."""
+        either = self.neighbours.sum(axis=0, dtype=np.int64) - self.common - 2 * (self.overlap > 0)
+        return np.maximum(either, np.maximum(self.common, 1))
+
+
+def surroundings(task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray) -> Surroundings:
+    """Neighbour counts are exact unless hubs would make them quadratic; then they are unbiased estimates."""
+    links, ends = hypergraph.members, hypergraph.memberships
+    if task == "clustering":
+        links, ends = ends, links
+    used = np.zeros(len(links), np.bool_)
+    used[left] = used[right] = True
+    ids = np.flatnonzero(used)
+    place = np.empty(len(links), links.indices.dtype)
+    place[ids] = np.arange(len(ids))
+    first, second = place[left], place[right]
+
+    loads = np.concatenate(
+        [_loads(links, ends, ids[part]) for part in chunks(len(ids), 1 << 20)]
+        or [np.empty((3, 0), np.int64)],
+        axis=1,
+    )
+    visits = loads[0]
+    swap = visits[first] < visits[second]
+    heavy, light = np.where(swap, second, first), np.where(swap, first, second)
+    overlap, common = _count(links, ends, ids, visits, heavy, light)
+    everyone = np.arange(len(ids))
+    neighbours = _count(links, ends, ids, visits, everyone, everyone)[1]
+
+    def both(values: np.ndarray) -> np.ndarray:
+        values = values.astype(np.promote_types(links.indptr.dtype, ends.indptr.dtype))
+        one, other = values[first], values[second]
+        return np.stack([np.minimum(one, other), np.maximum(one, other)])
+
+    return Surroundings(overlap, common, both(neighbours), both(links.lengths(ids)), *map(both, loads))
+
+
+def _loads(links: Rows, ends: Rows, ids: np.ndarray) -> np.ndarray:
+    """3 x ids: the sum, least and greatest of the loads of each end's links; 0 if it has none."""
+    rows = links.take(ids)
+    loads, linked = ends.lengths(rows.indices).astype(np.int64), rows.lengths() > 0
+    result = np.zeros((3, len(ids)), np.int64)
+    for row, reduction in zip(result, (np.add, np.minimum, np.maximum), strict=True):
+        row[linked] = reduction.reduceat(loads, rows.indptr[:-1][linked])
+    return result
+
+
+def _count(
+    links: Rows, ends: Rows, ids: np.ndarray, visits: np.ndarray, heavy: np.ndarray, light: np.ndarray
+) -> np.ndarray:
+    """2 x pairs: the overlap and common neighbours of `ids[heavy]` and `ids[light]`.
+
+    Pairs are grouped by their heavier end, so a hub's neighbours are marked once. Over budget, only
+    neighbours below a cut-off id are visited: ids are shuffled and rows ascend, so they are a uniform sample.
+    """
+    width, count = len(links), len(heavy)
+    cutoffs = np.full(len(ids), width, np.int64)
+    if visits[light].sum() + visits.sum() > _BUDGET:
+        allowed = min(max(_FEWEST_VISITS, _BUDGET // count), 1 << 24)
+        cutoffs = np.clip(width * allowed // np.maximum(visits, 1), 1, width)
+    order = np.sort(heavy.astype(np.int64) * count + np.arange(count)) % max(count, 1)
+    result = np.empty((2, count), np.int64)
+    # One signature, hence one compilation, serves mapped and fresh arrays alike.
+    arrays = [array.view() for array in (links.indptr, links.indices, ends.indptr, ends.indices)]
+    for array in arrays:
+        array.flags.writeable = False
+
+    def run(part: slice) -> None:
+        rows = order[part]
+        marks = np.zeros((width, 2), np.int32)
+        result[:, rows] = _scan(*arrays, ids[heavy[rows]], ids[light[rows]], cutoffs[heavy[rows]], marks)
+
+    with ThreadPoolExecutor(_WORKERS) as pool:
+        list(pool.map(run, chunks(count, min(max(-(-count // _WORKERS), 1 << 12), 1 << 21))))
+    return result
+
+
+@numba.njit(cache=True, nogil=True)
+def _scan(
+    link_starts: np.ndarray,
+    links: np.ndarray,
+    end_starts: np.ndarray,
+    ends: np.ndarray,
+    heavy: np.ndarray,
+    light: np.ndarray,
+    cutoffs: np.ndarray,
+    marks: np.ndarray,
+) -> np.ndarray:
+    """`marks` holds, for each end, the last group (column 0) and pair (column 1) that reached it."""
+    result = np.empty((2, len(heavy)), np.int64)
+    group = 0
+    for pair in range(len(heavy)):
+        one, other, cutoff = heavy[pair], light[pair], cutoffs[pair]
+        first, last = np.int64(link_starts[one]), np.int64(link_starts[one + 1])
+        if pair == 0 or one != heavy[pair - 1]:
+            group += 1
+            for position in range(first, last):
+                for at in range(end_starts[links[position]], end_starts[links[position] + 1]):
+                    if ends[at] >= cutoff:
+                        break
+                    marks[ends[at], 0] = group
+        marks[one, 1] = marks[other, 1] = pair + 1
+        overlap = common = 0
+        for position in range(link_starts[other], link_starts[other + 1]):
+            link, low, high = links[position], first, last
+            while low < high:
+                middle = (low + high) >> 1
+                if links[middle] < link:
+                    low = middle + 1
+                else:
+                    high = middle
+            overlap += low < last and links[low] == link
+            for at in range(end_starts[link], end_starts[link + 1]):
+                end = ends[at]
+                if end >= cutoff:
+                    break
+                common += (marks[end, 0] == group) & (marks[end, 1] != pair + 1)
+                marks[end, 1] = pair + 1
+        result[0, pair], result[1, pair] = overlap, common * len(marks) // cutoff
+    return result
