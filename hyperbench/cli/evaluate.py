@@ -1,0 +1,83 @@
+"""`hyperbench evaluate`, and printing a result."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from hyperbench.cli.common import json_option, print_json, print_table
+from hyperbench.errors import HyperbenchError
+from hyperbench.names import HEADS, TASKS
+
+if TYPE_CHECKING:
+    from hyperbench.evaluation.result import Band, ProtocolResult, Result
+
+
+@click.command("evaluate")
+@click.argument("dataset")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--task", required=True, metavar="|".join(TASKS), help="The task to score.")
+@click.option("--head", metavar="|".join(HEADS), help="Run only this head. Default: both.")
+@click.option("--breakdown", is_flag=True, help="Add AP by hyperedge size or node degree.")
+@json_option
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save the result, for `submit`.")
+def evaluate_command(
+    dataset: str, file: Path, task: str, head: str | None, breakdown: bool, as_json: bool, out: Path | None
+) -> None:
+    """Score the node embeddings or pair scores in FILE.
+
+    FILE is .npy, .npz, .pt, .safetensors, Parquet, CSV, TSV or word2vec text. Rows that carry a node id are
+    aligned by it.
+    """
+    from hyperbench.loading import load
+
+    if out and out.exists() and file.exists() and out.samefile(file):
+        raise HyperbenchError(f"--out would overwrite the submission {file}. Name another file.")
+    result = load(dataset, task).evaluate(file, head=head, breakdown=breakdown)
+    if out:
+        result.save(out)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print_result(result)
+
+
+def print_result(result: "Result") -> None:
+    """The scores, any breakdown, and where the result would rank."""
+    from hyperbench.leaderboard.ranking import placement
+
+    method = f", {result.provenance.method}" if result.provenance else ""
+    click.echo(f"{result.dataset}{' (synthetic)' if result.synthetic else ''}, {result.task}{method}")
+    heads = list(next(iter(result.protocols.values())).heads)
+    heads = heads if len(heads) > 1 else []
+    print_table(
+        ["protocol", "AP", "95% interval", "fold sd", "AUROC", "head", *heads, "best shortcut"],
+        (_row(name, scores, heads) for name, scores in result.protocols.items()),
+    )
+    if bands := [
+        (name, band) for name, scores in result.protocols.items() for band in scores.breakdown or []
+    ]:
+        click.echo()
+        header = ["protocol", f"smaller {bands[0][1].by}", "pairs", "AP", "chance"]
+        print_table(header, (_band_row(name, band) for name, band in bands))
+    for line in placement(result):
+        click.echo(line)
+
+
+def _row(protocol: str, scores: "ProtocolResult", heads: list[str]) -> list[str]:
+    return [
+        protocol,
+        f"{scores.ap:.4f}",
+        "{:.4f}-{:.4f}".format(*scores.ci95),
+        f"{scores.fold_std:.4f}",
+        f"{scores.auroc:.4f}",
+        scores.head,
+        *(f"{scores.heads[head].ap:.4f}" for head in heads),
+        f"{scores.shortcut.ap:.4f} {scores.shortcut.name}" if scores.shortcut else "-",
+    ]
+
+
+def _band_row(protocol: str, band: "Band") -> list[str]:
+    span = f"{band.low}-{band.high}" if band.low < band.high else str(band.low)
+    ap = "-" if band.ap is None else f"{band.ap:.4f}"
+    return [protocol, span, f"{band.pairs:,}", ap, f"{band.chance:.4f}"]

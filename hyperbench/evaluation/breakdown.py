@@ -1,0 +1,44 @@
+"""AP by hyperedge size or node degree, to show where a method fails."""
+
+import numpy as np
+
+from hyperbench.archive.reader import Pairs
+from hyperbench.evaluation.result import Band
+from hyperbench.evaluation.vectors import labels_of
+from hyperbench.metrics import average_precision
+from hyperbench.tasks.data import TaskData
+
+Tally = dict[int, tuple[int, int, float | None]]
+"""For each octave in one fold: its pairs, its positives, and its AP if it has both labels."""
+
+
+def tally(task: TaskData, pairs: Pairs, scores: np.ndarray) -> Tally:
+    """A pair counts in the octave of its smaller end: 0, 1, 2-3, 4-7 and so on."""
+    rows = task.hypergraph.members if task.name == "disambiguation" else task.hypergraph.memberships
+    _, octaves = np.frexp(np.minimum(rows.lengths(pairs.left), rows.lengths(pairs.right)))
+    found: Tally = {}
+    for octave in np.flatnonzero(np.bincount(octaves)):
+        inside = octaves == octave
+        labels = labels_of(pairs)[inside]
+        positives = int(labels.sum())
+        ap = average_precision(labels, scores[inside]) if 0 < positives < len(labels) else None
+        found[int(octave)] = (len(labels), positives, ap)
+    return found
+
+
+def bands(task: TaskData, folds: list[Tally]) -> list[Band]:
+    found = []
+    for octave in sorted(set().union(*folds)):
+        rows = [fold[octave] for fold in folds if octave in fold]
+        scored = [row for row in rows if row[2] is not None]
+        found.append(
+            Band(
+                by="size" if task.name == "disambiguation" else "degree",
+                low=2**octave // 2,
+                high=2**octave - 1,
+                pairs=sum(row[0] for row in rows),
+                chance=float(np.mean([positives / pairs for pairs, positives, _ in scored or rows])),
+                ap=float(np.mean([ap for *_, ap in rows if ap is not None])) if scored else None,
+            )
+        )
+    return found

@@ -1,0 +1,148 @@
+"""Refusing a submission that does not fit its task, and fingerprinting one that does.
+
+Embeddings are scored and hashed as float32, so equal hashes mean equal scores whatever the format was.
+"""
+
+import hashlib
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.saving import scores_key
+from hyperbench.evaluation.submission import PairScores, Provenance
+from hyperbench.hypergraph import chunks
+from hyperbench.tasks.data import TaskData
+
+MAX_DIMENSIONS = 16_384
+MAGNITUDES = (1e-20, 1e12)
+"""Bounds on the largest value, inside which float32 products of summed vectors stay meaningful."""
+
+
+def require_same_task(provenance: Provenance | None, task: TaskData) -> None:
+    if provenance is None:
+        return
+    fix = f"Train again: hyperbench train {task.dataset} --task {task.name} --method {provenance.method}"
+    if provenance.digest != task.digest:
+        raise HyperbenchError(
+            f"This submission was trained on {provenance.dataset} (digest {provenance.digest[:12]}), not on "
+            f"{task.dataset} (digest {task.digest[:12]}), so its ids mean something else. {fix}"
+        )
+    if provenance.task != task.name:
+        raise HyperbenchError(
+            f"This submission was trained for {provenance.task}, not {task.name}. Each task has its own "
+            f"hypergraph, and one can hold the other's answers. {fix}"
+        )
+
+
+def as_numbers(value: Any, what: str) -> np.ndarray:
+    """A NumPy view, where one is possible, of an array, tensor or nested list of real numbers."""
+    torch = sys.modules.get("torch")  # Whoever holds a tensor has imported it.
+    if torch and isinstance(value, torch.Tensor):
+        value = value.detach().to_dense()
+        if value.is_floating_point() and value.dtype not in (torch.float16, torch.float32, torch.float64):
+            value = value.float()
+        value = value.numpy(force=True)
+    elif sp.issparse(value):
+        value = value.toarray()
+    elif np.ma.is_masked(value):
+        raise HyperbenchError(f"{what} have masked values. Give a number for every one.")
+    try:
+        array = np.asarray(value)
+    except (ValueError, RuntimeError):
+        array = np.asarray(None)
+    if array.dtype.kind not in "fiub":
+        kind = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
+        raise HyperbenchError(f"{what} must be a NumPy array or torch tensor of real numbers, not {kind}.")
+    return array
+
+
+def fit_embeddings(value: Any, task: TaskData) -> np.ndarray:
+    """`value` as nodes x dimensions. Reads no values."""
+    require_same_task(getattr(value, "provenance", None), task)
+    array, num_nodes = as_numbers(value, "Embeddings"), task.hypergraph.num_nodes
+    wanted = f"{task.dataset} needs one row for each of its {num_nodes:,} nodes"
+    if array.ndim != 2 or not array.shape[1]:
+        raise HyperbenchError(f"The embeddings have shape {array.shape}, not nodes x dimensions: {wanted}.")
+    rows, width = array.shape
+    if rows != num_nodes:
+        if width == num_nodes:
+            hint = "The matrix looks transposed: save its transpose."
+        elif rows == task.hypergraph.num_hyperedges:
+            hint = "That is the number of hyperedges: submit the nodes' vectors, which the evaluator adds up."
+        else:
+            hint = "Embed every node of task.hypergraph, isolated ones too."
+        raise HyperbenchError(f"The embeddings are {rows:,} rows x {width:,} columns, but {wanted}. {hint}")
+    if width > MAX_DIMENSIONS:
+        raise HyperbenchError(f"The embeddings have {width:,} dimensions. Reduce them to {MAX_DIMENSIONS:,}.")
+    return array
+
+
+def hash_embeddings(embeddings: np.ndarray) -> str:
+    """The SHA-256 of the shape and values, from one streaming pass that also refuses unusable values."""
+    digest, largest = hashlib.sha256(str(embeddings.shape).encode()), 0.0
+    for block, size in _checked_blocks(embeddings):
+        digest.update(block.data)
+        largest = max(largest, size)
+    if 0 < largest < MAGNITUDES[0]:
+        raise HyperbenchError(f"The embeddings' largest value is {largest:.1e}, too small. Scale them up.")
+    return digest.hexdigest()
+
+
+def _checked_blocks(embeddings: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    for rows in chunks(len(embeddings), max(1, 2**18 // embeddings.shape[1])):
+        raw = embeddings[rows]
+        exact = raw if raw.dtype.itemsize > 4 else raw.astype(np.float32, copy=False)
+        size = max(float(exact.max()), -float(exact.min()))
+        if not size <= MAGNITUDES[1]:
+            row, column = np.argwhere(~(np.abs(exact) <= MAGNITUDES[1]))[0]
+            value = exact[row, column]
+            cause = f"a value beyond {MAGNITUDES[1]:.0e}" if np.isfinite(value) else "NaN or infinity"
+            raise HyperbenchError(
+                f"The embeddings hold {cause}: {value} for node {rows.start + row}, dimension {column}. "
+                "Look for diverged training, a division by zero or a float16 overflow."
+            )
+        yield np.ascontiguousarray(exact, "<f4"), size
+
+
+def fit_pair_scores(submission: PairScores, task: TaskData) -> PairScores:
+    """Finite float64 scores for every fold of one protocol or both, in the task's order of protocols."""
+    require_same_task(submission.provenance, task)
+    known = [(protocol, fold) for protocol in task.protocols for fold in task.folds]
+    strays = [key for key in submission.scores if key not in known]
+    if strays or not submission.scores:
+        raise HyperbenchError(
+            f"The pair scores have {f'the unknown key {strays[0]!r}' if strays else 'no entries'}. Keys are "
+            f"(protocol, fold), with protocols {', '.join(task.protocols)} and folds 0 to {task.folds[-1]}."
+        )
+    protocols = {protocol for protocol, _ in submission.scores}
+    scores = {key: _fit_fold(submission, task, *key) for key in known if key[0] in protocols}
+    return replace(submission, scores=scores)
+
+
+def _fit_fold(submission: PairScores, task: TaskData, protocol: str, fold: int) -> np.ndarray:
+    what = f"The scores for protocol {protocol}, fold {fold}"
+    fix = f"Give one for each of task.pairs('test', protocol={protocol!r}, fold={fold})."
+    if (protocol, fold) not in submission.scores:
+        raise HyperbenchError(f"{what} are missing, and a result needs every fold. {fix}")
+    scores = as_numbers(submission.scores[protocol, fold], what)
+    count = task._archive.manifest.tasks[task.name].protocols[protocol].pairs["test"][fold]
+    if scores.shape not in ((count,), (count, 1)):
+        raise HyperbenchError(f"{what} have shape {scores.shape}, but there are {count:,} test pairs. {fix}")
+    scores = np.ascontiguousarray(scores.reshape(count), "<f8")
+    if not np.isfinite(scores).all():
+        row = np.flatnonzero(~np.isfinite(scores))[0]
+        raise HyperbenchError(f"{what} hold NaN or infinity, first for pair {row}. Give finite scores.")
+    return scores
+
+
+def hash_pair_scores(submission: PairScores) -> str:
+    digest = hashlib.sha256()
+    for key, scores in submission.scores.items():
+        digest.update(scores_key(*key).encode())
+        digest.update(scores.data)
+    return digest.hexdigest()

@@ -1,0 +1,46 @@
+"""Heads turn the two vectors of a pair into a score."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hyperbench.archive.reader import Pairs
+from hyperbench.evaluation.checking import fit_embeddings
+from hyperbench.evaluation.vectors import Vectors, labels_of
+from hyperbench.metrics import average_precision
+from hyperbench.tasks.data import TaskData
+
+Scorer = Callable[[Pairs], np.ndarray]
+Head = Callable[[str, int], Scorer]
+"""Fitted for a protocol and fold, from their training and validation pairs alone."""
+
+
+def cosine(vectors: Vectors, pairs: Pairs) -> np.ndarray:
+    """float64, rounded to 12 places so that parallel vectors tie. A zero vector scores 0."""
+    scores = np.zeros(len(pairs))
+    for rows in vectors.blocks(len(pairs), 2**16):
+        left, right = (vectors[ids[rows]].astype(np.float64) for ids in (pairs.left, pairs.right))
+        norms = np.sqrt(np.vecdot(left, left) * np.vecdot(right, right))
+        np.divide(np.vecdot(left, right), norms, out=scores[rows], where=norms != 0)
+    return scores.round(12)
+
+
+@contextmanager
+def open_head(name: str, task: TaskData, vectors: Vectors) -> Iterator[Head]:
+    if name == "cosine":
+        yield lambda protocol, fold: partial(cosine, vectors)
+        return
+    from hyperbench.evaluation.probe import open_probe  # Brings in numba, which cosine does not need.
+
+    with open_probe(task, vectors) as head:
+        yield head
+
+
+def validation_ap(task: TaskData, embeddings: Any, protocol: str) -> float:
+    """The cosine head's AP on validation pairs, as a mean over the folds. For tuning: reads no test pair."""
+    folds = [task.pairs("valid", protocol, fold) for fold in task.folds]
+    vectors = Vectors.of(task, fit_embeddings(embeddings, task), folds)
+    return float(np.mean([average_precision(labels_of(pairs), cosine(vectors, pairs)) for pairs in folds]))

@@ -1,0 +1,89 @@
+"""The vector of each end of a pair, read from only the rows that it needs."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from hyperbench.archive.reader import Pairs
+from hyperbench.hypergraph import chunks, index_dtype
+from hyperbench.tasks.data import TaskData
+
+T = TypeVar("T")
+R = TypeVar("R")
+MAX_THREADS = 5
+"""Each holds one fold in memory."""
+
+
+def in_threads(function: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
+    """Results in order. Each job is computed on one thread, so no score depends on the number of cores."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    pool = ThreadPoolExecutor(max(1, min(MAX_THREADS, int(asked) if asked.isdecimal() else cores)))
+    try:
+        yield from pool.map(function, jobs)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def labels_of(pairs: Pairs) -> np.ndarray:
+    assert pairs.label is not None
+    return pairs.label
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """Indexed by the ids in pairs; gives float32."""
+
+    table: np.ndarray
+    rows: np.ndarray | None = None
+    """The row of `table` for each id, where that is not the id itself."""
+
+    @classmethod
+    def of(cls, task: TaskData, embeddings: np.ndarray, pairs: Iterable[Pairs]) -> "Vectors":
+        """For the ids in `pairs`. A hyperedge's sum is made once, as all folds share their hyperedges."""
+        if task.name != "disambiguation":
+            return cls(embeddings)
+        needed = np.zeros(task.hypergraph.num_hyperedges, np.bool_)
+        for some in pairs:
+            needed[some.left] = needed[some.right] = True
+        ids = np.flatnonzero(needed)
+        table = np.empty((len(ids), embeddings.shape[1]), np.float32)
+
+        def fill(rows: slice) -> None:
+            table[rows] = _sums(task, embeddings, ids[rows])
+
+        # Slices that hold about the same number of values, whatever the hyperedges' sizes.
+        values = np.cumsum(task.hypergraph.members.lengths(ids), dtype=np.int64) * embeddings.shape[1]
+        starts = [0, *(np.flatnonzero(np.diff(values >> 19)) + 1)]
+        list(in_threads(fill, map(slice, starts, [*starts[1:], len(ids)])))
+        return cls(table, np.cumsum(needed, dtype=index_dtype(len(needed))) - 1)
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def __getitem__(self, ids: np.ndarray) -> np.ndarray:
+        return _take(self.table, ids if self.rows is None else self.rows[ids])
+
+    def blocks(self, count: int, values: int) -> Iterator[slice]:
+        """Slices of `count` vectors that hold about `values` numbers each."""
+        return chunks(count, max(1, values // self.width))
+
+
+def _take(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    # `take` is the faster of the two, but it would first copy the whole of a table in another layout.
+    taken = table.take(rows, axis=0) if table.flags.c_contiguous and table.flags.aligned else table[rows]
+    return np.ascontiguousarray(taken, np.float32)
+
+
+def _sums(task: TaskData, embeddings: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Added in float64, so that rounding error does not carry a hyperedge's size into its direction."""
+    nodes = task.nodes_of(ids)
+    count = len(nodes.indices)
+    adder = sp.csr_array((np.ones(count), np.arange(count), nodes.indptr), shape=(len(ids), count))
+    return adder @ _take(embeddings, nodes.indices).astype(np.float64)
