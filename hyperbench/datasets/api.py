@@ -68,10 +68,10 @@ def _listed(listing: catalog.Listing) -> Archive | None:
     if not slot.path.exists():
         return None
     archive = Archive.open(slot.path)
-    if listing.digest not in (None, archive.manifest.digest):
+    if difference := listing.difference(archive.manifest):
         raise HyperbenchError(
-            f"The copy of {slot} in {slot.path} is not the pinned one: its digest is {archive.manifest.digest}, "
-            f"not {listing.digest}. Replace it with: hyperbench download {slot} --force"
+            f"{slot.path} is not the catalog's {slot}: {difference}. "
+            f"Replace it with: hyperbench download {slot} --force"
         )
     return archive
 
@@ -81,5 +81,5 @@ def _obtain(reference: str, limit: int | None, *, force: bool) -> Archive:
 
     if obtain(reference, limit, force=force) and (archive := cached(reference)):
         return archive
-    require_known("dataset", reference, known_names())
-    raise HyperbenchError(f"No mirror has {reference}. Set HYPERBENCH_MIRROR, or build it again.")
+    require_known("dataset", reference.partition("@")[0], known_names())
+    raise HyperbenchError(f"No mirror has a release of {reference}. Check HYPERBENCH_MIRROR, or build it.")

@@ -12,20 +12,21 @@ import psutil
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from hyperbench import __version__
-from hyperbench.archive.manifest import FileRecord, Recipe
+from hyperbench.archive.manifest import FileRecord, Manifest, Recipe
 from hyperbench.archive.reader import Archive
 from hyperbench.building.assemble import assemble
 from hyperbench.building.source import Builder, Job
 from hyperbench.datasets import catalog
 from hyperbench.datasets.cache import Slot, slots
 from hyperbench.datasets.inputs import by_name, expand, mismatch, record_all
-from hyperbench.datasets.integrity import require_listed
 from hyperbench.errors import HyperbenchError
 from hyperbench.plugins import load_plugin
 from hyperbench.progress import note
 from hyperbench.settings import Settings
 
 _LEAST_MEMORY, _DEFAULT_MEMORY = 100 * 10**6, 4 * 10**9
+_WORTH_KEEPING = 10**8
+"""Bytes of stages below which a failed build leaves none, since it is quickly done again."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def build_named(
     memory = parse_memory(memory_limit)
     if bool(paths) == builder.synthetic:
         raise HyperbenchError(f"The {source} builder takes {'no' if paths else 'one or more'} input paths.")
-    paths = sorted({path.expanduser().absolute() for path in paths})
+    paths = sorted(set(map(_absolute, paths)))
     if listing := catalog.find(name, version):
         plan = _listed_plan(listing, source, builder, options, paths)
         slot = Slot(name, listing.version)
@@ -67,17 +68,19 @@ def build_named(
         settings = builder.options.parse(options)
         files = by_name(paths)
         for option, path in _file_options(settings).items():
-            files |= {f"--{option}/{key}": file for key, file in by_name([path]).items()}
+            files |= {f"--{option}/{key}": file for key, file in by_name([_absolute(path)]).items()}
         plan = Plan(source, builder, settings, tuple(paths), record_all(files))
         slot = Slot(name, version or max((slot.version for slot in slots(name)), default=1))
     with slot.locked():
         if force or not slot.path.exists():
             return carry_out(plan, slot, listing, memory)
         archive = Archive.open(slot.path)
-        if archive.manifest.recipe != plan.recipe(archive.manifest.recipe.dropped):
+        stale = listing and listing.difference(archive.manifest)
+        if stale or archive.manifest.recipe != plan.recipe(archive.manifest.recipe.dropped):
+            newer = "" if listing else f", add a version with --name {name}@{slot.version + 1}"
             raise HyperbenchError(
-                f"{slot} exists, and was built from other files or options. Choose another name, add a "
-                f"version with --name {name}@{slot.version + 1}, or replace it with --force."
+                f"{slot} exists, and was built from other files or options. Choose another name{newer}, "
+                "or replace it with --force."
             )
         note(f"{slot} is already built from these files and options.")
         return archive
@@ -86,8 +89,32 @@ def build_named(
 def carry_out(plan: Plan, slot: Slot, listing: catalog.Listing | None, memory: int | None) -> Archive:
     """Build into the locked `slot`. The result of a catalog's recipe must be what the catalog says."""
     workspace = _workspace(plan, slot)
-    source = plan.builder.read(Job(plan.paths, workspace, memory or parse_memory(None)), plan.settings)
-    manifest = assemble(
+    try:
+        manifest = _stage(plan, slot, listing, Job(plan.paths, workspace, memory or parse_memory(None)))
+        if listing and (difference := listing.difference(manifest)):
+            raise HyperbenchError(
+                f"The files do not give the catalog's {slot}: {difference}. Check where they come from; "
+                "`hyperbench build` takes them under another --name."
+            )
+    except Exception:  # An interrupt keeps every stage.
+        size = sum(file.stat().st_size for file in workspace.rglob("*") if file.is_file())
+        if size < _WORTH_KEEPING:
+            shutil.rmtree(workspace, ignore_errors=True)
+        else:
+            note(
+                f"Keeping {catalog.in_units(size)} in {workspace} for another attempt. It is safe to delete."
+            )
+        raise
+    if listing and not listing.has_features_of(manifest):
+        note(
+            f"The features of {slot} are not bit for bit the pinned ones: rounding differs between platforms."
+        )
+    return slot.install()
+
+
+def _stage(plan: Plan, slot: Slot, listing: catalog.Listing | None, job: Job) -> Manifest:
+    source = plan.builder.read(job, plan.settings)
+    return assemble(
         source,
         slot.staging,
         name=slot.name,
@@ -96,10 +123,6 @@ def carry_out(plan: Plan, slot: Slot, listing: catalog.Listing | None, memory: i
         recipe=plan.recipe(source.dropped),
         synthetic=plan.builder.synthetic,
     )
-    del source  # Unmaps the workspace's files before they are removed.
-    if listing:
-        require_listed(manifest, listing)
-    return slot.install()
 
 
 def parse_memory(limit: int | str | None) -> int:
@@ -112,6 +135,12 @@ def parse_memory(limit: int | str | None) -> int:
     if size < _LEAST_MEMORY:
         raise HyperbenchError(f"Bad memory limit {limit!r}: give 100MB or more, with its unit, as in 6GB.")
     return size
+
+
+def _absolute(path: Path) -> Path:
+    """A link keeps its own name, which is often the only telling one."""
+    path = path.expanduser()
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
 
 
 def _file_options(settings: Settings) -> dict[str, Path]:

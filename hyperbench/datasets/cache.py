@@ -34,6 +34,10 @@ class Slot:
         return home() / "work" / str(self)
 
     @property
+    def downloads(self) -> Path:
+        return self.work / "downloads"
+
+    @property
     def staging(self) -> Path:
         """Where the next archive is written."""
         return self.work / "staging"
@@ -78,8 +82,9 @@ class Slot:
             self._replaced.rename(self.path)
         for folder in (self.staging, self._replaced):
             shutil.rmtree(folder, ignore_errors=True)
-        with suppress(OSError):
-            self.work.rmdir()
+        for folder in (self.downloads, self.work):
+            with suppress(OSError):  # Only if it is empty.
+                folder.rmdir()
 
 
 def slots(name: str = "*") -> list[Slot]:

@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from hyperbench.archive.manifest import Record, Terms
+from hyperbench.archive import layout
+from hyperbench.archive.manifest import Manifest, Record, Terms
 from hyperbench.errors import HyperbenchError
 
 FOLDER = Path(__file__).with_name("recipes")
@@ -21,6 +22,8 @@ class Upstream(Record):
     size: int | None = None
     sha256: str | None = None
     git_blob: str | None = None
+    max_size: int | None = None
+    """Where a download of unknown size is given up."""
 
 
 class Listing(Record):
@@ -32,16 +35,20 @@ class Listing(Record):
     builder: str
     options: dict[str, JsonValue] = {}
     files: list[Upstream] = []
-    approximate_size: int | None = None
-    """Bytes to fetch, as published, while the files' own sizes are not known."""
+    size_bound: int | None = None
+    """At most this many bytes to fetch, while the files' own sizes are not known."""
     obtain: str | None = None
     """Where a user gets the files that have no URL."""
     terms: Terms | None = None
     """Default: the builder's."""
+    personal_data: str | None = None
+    biases: str | None = None
     synthetic: bool = False
     counts: dict[str, int] = {}
     """The published counts, or all four once pinned."""
     digest: str | None = None
+    features: dict[str, str] = {}
+    """The SHA-256 of each file of features, which the digest leaves out."""
 
     @property
     def status(self) -> Literal["synthetic", "pinned", "unpinned"]:
@@ -50,7 +57,40 @@ class Listing(Record):
     @property
     def download_size(self) -> int | None:
         sizes = [file.size for file in self.files if file.size is not None]
-        return sum(sizes) if len(sizes) == len(self.files) else self.approximate_size
+        return sum(sizes) if len(sizes) == len(self.files) else self.size_bound
+
+    def difference(self, manifest: Manifest) -> str | None:
+        """Why the archive is not this dataset, if it is not."""
+        recipe = manifest.recipe
+        hashes = {name: record.sha256 for name, record in recipe.inputs.items()}
+        comparisons = [
+            ("builder", recipe.builder, self.builder),
+            ("synthetic flag", manifest.synthetic, self.synthetic),
+            *((f"option {key}", recipe.options.get(key), value) for key, value in self.options.items()),
+            *((f"hash of {file.name}", hashes.get(file.name), file.sha256) for file in self.files),
+            *((key, counts_of(manifest)[key], value) for key, value in self.counts.items()),
+            ("digest", manifest.digest, self.digest),
+        ]
+        for what, found, expected in comparisons:
+            if expected not in (None, found):
+                return f"its {what} is {found} instead of {expected}"
+        return None
+
+    def has_features_of(self, manifest: Manifest) -> bool:
+        return not self.digest or self.features == feature_hashes(manifest)
+
+
+def counts_of(manifest: Manifest) -> dict[str, int]:
+    return {**manifest.counts.model_dump(), "num_classes": manifest.num_classes}
+
+
+def feature_hashes(manifest: Manifest) -> dict[str, str]:
+    names = (layout.DENSE_FEATURES, *layout.SPARSE_FEATURES)
+    return {name: manifest.files[name].sha256 for name in names if name in manifest.files}
+
+
+def in_units(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 10**9 else f"{size / 1e6:.1f} MB"
 
 
 def parse_reference(reference: str) -> tuple[str, int | None]:

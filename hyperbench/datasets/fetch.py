@@ -1,10 +1,12 @@
 """Fetching one file from the first place that has it. It gets its name only once size and hash match."""
 
 import hashlib
+import math
 import os
 import re
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
@@ -26,6 +28,7 @@ BACKOFF = 0.5
 """Seconds before the first retry; each later wait is twice as long."""
 LONGEST_WAIT = 120
 TIMEOUTS = (10, 60)
+_NO_ANSWER = "no answer"
 
 Location = str | Path
 """A URL, or a local file."""
@@ -57,21 +60,38 @@ def on_mirrors(name: str) -> list[Location]:
     return locations
 
 
-def fetch(file: Upstream, locations: Iterable[Location], folder: Path) -> tuple[Path, FileRecord]:
-    """A good copy of `file`, and its hash. A local file is used where it lies; a download goes to `folder`."""
-    target = folder / file.name
-    faults = []
-    for location in [target, *locations] if target.exists() else locations:
+@dataclass
+class Fetcher:
+    """A host that gave no answer for one file is not asked for the next."""
+
+    _silent: set[str] = field(default_factory=set)
+
+    def get(self, file: Upstream, locations: Iterable[Location], folder: Path) -> tuple[Path, FileRecord]:
+        """A good copy of `file`, and its hash. A local file is used where it lies; a download goes to `folder`."""
+        target = folder / file.name
+        faults = []
+        for location in [target, *locations] if target.exists() else locations:
+            try:
+                if isinstance(location, Path):
+                    return location, _check(location, file)
+                return target, self._ask(location, file, target)
+            except _Refused as fault:
+                faults.append(f"\n  {shown(location)}: {fault}")
+        raise Unavailable(f"Could not get {file.name}.{''.join(faults)}")
+
+    def _ask(self, url: str, file: Upstream, target: Path) -> FileRecord:
+        host = url.split("/")[2]
+        if host in self._silent:
+            raise _Refused(_NO_ANSWER)
         try:
-            if isinstance(location, Path):
-                return location, _check(location, file)
-            return target, _download(location, file, target)
+            return _download(url, file, target)
         except _Refused as fault:
-            faults.append(f"\n  {_shown(location)}: {fault}")
-    raise Unavailable(f"Could not get {file.name}.{''.join(faults)}")
+            if str(fault).startswith(_NO_ANSWER):
+                self._silent.add(host)
+            raise
 
 
-def _shown(location: Location) -> str:
+def shown(location: Location) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", str(location))  # A private mirror's password stays out of logs.
 
 
@@ -93,7 +113,7 @@ def _download(url: str, file: Upstream, target: Path) -> FileRecord:
     try:
         found = _check(partial, file)
     except _Refused:
-        partial.unlink()
+        partial.unlink(missing_ok=True)
         if resumed:  # The fault may lie in the bytes of the earlier attempt.
             return _download(url, file, target)
         raise
@@ -116,7 +136,7 @@ def _transfer_with_retries(url: str, file: Upstream, partial: Path) -> None:
                 raise _Refused(f"{fault}; the server asks for a pause of {wait:,.0f} s") from None
             if failures == ATTEMPTS:
                 raise _Refused(f"{fault} ({ATTEMPTS} attempts)") from None
-            note(f"{_shown(url)}: {fault}. Trying again in {wait:g} s.")
+            note(f"{shown(url)}: {fault}. Trying again in {wait:g} s.")
             time.sleep(wait)
 
 
@@ -140,11 +160,11 @@ def _transfer(url: str, file: Upstream, partial: Path) -> None:
             if not start:
                 partial.write_bytes(b"")
                 _remember_version(response, validator)
-            _receive(response, file.name, partial, file.size if total is None else total)
+            _receive(response, file, partial, file.size if total is None else total)
     except requests.exceptions.SSLError:
         raise _Refused("its TLS certificate could not be verified") from None
     except (requests.ConnectionError, requests.Timeout):
-        raise _Interrupted("no answer") from None
+        raise _Interrupted(_NO_ANSWER) from None
     except requests.RequestException as error:
         raise _Refused(f"the request failed ({type(error).__name__})") from None
     except urllib3.exceptions.HTTPError:
@@ -181,16 +201,17 @@ def _remember_version(response: requests.Response, validator: Path) -> None:
         validator.unlink(missing_ok=True)
 
 
-def _receive(response: requests.Response, name: str, partial: Path, total: int | None) -> None:
+def _receive(response: requests.Response, file: Upstream, partial: Path, total: int | None) -> None:
     done = _size(partial)
-    require_space(partial.parent, (total or done) - done, name)
-    with partial.open("ab") as out, progress(f"Fetching {name}", total, in_bytes=True) as advance:
+    most = min(math.inf if total is None else total, file.max_size or math.inf)
+    require_space(partial.parent, (total or done) - done, file.name)
+    with partial.open("ab") as out, progress(f"Fetching {file.name}", total, in_bytes=True) as advance:
         advance(done)
         while block := response.raw.read1(1 << 20, decode_content=False):
             done += len(block)
-            if total is not None and done > total:
+            if done > most:
                 partial.unlink()
-                raise _Refused(f"it has more than the expected {total:,} bytes")
+                raise _Refused(f"it has more than {most:,} bytes")
             out.write(block)
             advance(len(block))
     if total is not None and done < total:

@@ -20,7 +20,7 @@ def expand(paths: Iterable[Path]) -> list[Path]:
         if path.is_file():
             files.add(path)
         elif path.is_dir():
-            inside = [file for file in _walk(path) if file.is_file()]
+            inside = [file for file in path.rglob("*") if file.is_file() and not _hidden(file, path)]
             if not inside:
                 raise HyperbenchError(f"The folder {path} has no files.")
             files.update(inside)
@@ -31,10 +31,8 @@ def expand(paths: Iterable[Path]) -> list[Path]:
     return sorted(files)
 
 
-def _walk(root: Path) -> Iterable[Path]:
-    for folder, folders, names in os.walk(root, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from (Path(folder, name) for name in names if not name.startswith("."))
+def _hidden(file: Path, root: Path) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in file.relative_to(root).parts)
 
 
 def by_name(paths: Iterable[Path]) -> dict[str, Path]:

@@ -1,21 +1,24 @@
-"""Checking that an archive is what its manifest, and the catalog, say it is."""
+"""Checking that an archive's files are what its manifest says."""
 
-from hyperbench.archive.manifest import Manifest
-from hyperbench.datasets.catalog import Listing
+from hyperbench.archive.digest import content_digest
+from hyperbench.archive.reader import Archive
+from hyperbench.datasets.inputs import record_all
 from hyperbench.errors import HyperbenchError
 
 
-def counts_of(manifest: Manifest) -> dict[str, int]:
-    return {**manifest.counts.model_dump(), "num_classes": manifest.num_classes}
-
-
-def require_listed(manifest: Manifest, listing: Listing) -> None:
-    """Refuse an archive that would stand under a catalog's name without being that dataset."""
-    found = {**counts_of(manifest), "digest": manifest.digest, "synthetic": manifest.synthetic}
-    expected = {**listing.counts, "digest": listing.digest, "synthetic": listing.synthetic}
-    for key, value in expected.items():
-        if value not in (None, found[key]):
-            raise HyperbenchError(
-                f"This is not the catalog's {listing.name}@{listing.version}: {key} is {found[key]}, and should "
-                f"be {value}. Check the files' origin; `hyperbench build` takes them under another --name."
-            )
+def verify(archive: Archive) -> None:
+    """Re-hash every file, and recompute the digest."""
+    listed = archive.manifest.files
+    found = record_all({name: archive.path / name for name in listed if (archive.path / name).is_file()})
+    faults = [
+        f"{name} {'has changed' if name in found else 'is missing'}"
+        for name, record in listed.items()
+        if found.get(name) != record
+    ]
+    if not faults and content_digest(archive) != archive.manifest.digest:
+        faults.append("its content does not have the manifest's digest")
+    if faults:
+        more = f" and {len(faults) - 5} more files" if len(faults) > 5 else ""
+        raise HyperbenchError(
+            f"{archive.path} is damaged: {', '.join(faults[:5])}{more}. Download or build it again, with --force."
+        )

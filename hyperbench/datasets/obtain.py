@@ -1,34 +1,142 @@
-"""Bringing a dataset into the cache: fetch its upstream files and follow its recipe."""
+"""Bringing a dataset into the cache: a mirror's release if there is one, or else the catalog's recipe."""
 
 import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 
-from hyperbench.datasets import catalog
-from hyperbench.datasets.build import Plan, carry_out
+from pydantic import ValidationError
+
+from hyperbench.archive.manifest import Record
+from hyperbench.archive.reader import Archive
+from hyperbench.datasets import bundle, catalog
 from hyperbench.datasets.cache import Slot
-from hyperbench.datasets.fetch import fetch, on_mirrors
+from hyperbench.datasets.catalog import Listing, Upstream
+from hyperbench.datasets.fetch import Fetcher, Unavailable, on_mirrors, shown
+from hyperbench.datasets.integrity import verify
+from hyperbench.errors import HyperbenchError
 from hyperbench.plugins import load_plugin
+from hyperbench.progress import note
+from hyperbench.settings import describe
+
+_MAX_INDEX = 10**8
+R = TypeVar("R", bound=Record)
 
 
 def obtain(reference: str, limit: int | None, *, force: bool) -> bool:
     """Fill the cache's slot for `reference`, fetching at most `limit` bytes. False if nobody knows it."""
-    listing = catalog.find(*catalog.parse_reference(reference))
-    if not listing:
-        return False
-    slot = Slot(listing.name, listing.version)
+    name, version = catalog.parse_reference(reference)
+    fetcher = Fetcher()
+    if listing := catalog.find(name, version):
+        version = listing.version
+    elif not version:
+        pointers = _documents(fetcher, bundle.latest_name(name), bundle.Latest)
+        if not (version := max((latest.version for latest in pointers), default=None)):
+            return False
+    slot = Slot(name, version)
     with slot.locked():
-        if force or not slot.path.exists():
-            _follow_recipe(listing, slot, limit)
+        if slot.path.exists() and not force:
+            return True  # Another process got there first.
+        if listing and listing.synthetic:
+            follow_recipe(listing, fetcher)
+        elif not _from_release(slot, listing, fetcher, limit):
+            if not listing:
+                return False
+            _require_within(limit, listing.download_size, slot, listing.obtain)
+            follow_recipe(listing, fetcher)
     return True
 
 
-def _follow_recipe(listing: catalog.Listing, slot: Slot, limit: int | None) -> None:
-    builder = load_plugin("builder", listing.builder)
+def follow_recipe(listing: Listing, fetcher: Fetcher) -> Archive:
+    """Fetch the upstream files and build them. The caller holds the slot's lock."""
+    from hyperbench.datasets.build import Plan, carry_out  # A release needs none of the building steps.
+
+    slot = Slot(listing.name, listing.version)
     paths, inputs = [], {}
     for file in listing.files:
         locations = on_mirrors(f"{listing.name}/{file.name}")
         if file.url and not os.environ.get("HYPERBENCH_OFFLINE"):
             locations.append(file.url)
-        path, inputs[file.name] = fetch(file, locations, slot.work / "downloads")
+        try:
+            path, inputs[file.name] = fetcher.get(file, locations, slot.downloads)
+        except Unavailable as error:
+            raise HyperbenchError(f"{error}\n{_by_hand(listing)}") from None
         paths.append(path)
-    plan = Plan(listing.builder, builder, builder.options.parse(listing.options), tuple(paths), inputs)
-    carry_out(plan, slot, listing, None)
+    builder = load_plugin("builder", listing.builder)
+    plan = Plan(
+        listing.builder, builder, builder.options.parse(listing.options), tuple(sorted(paths)), inputs
+    )
+    return carry_out(plan, slot, listing, None)
+
+
+def _by_hand(listing: Listing) -> str:
+    names = ", ".join(file.name for file in listing.files)
+    offline = "HYPERBENCH_OFFLINE is set, so only mirrors were asked. " * bool(
+        os.environ.get("HYPERBENCH_OFFLINE")
+    )
+    return (
+        f"{listing.obtain or f'{offline}Try again, or name a mirror in HYPERBENCH_MIRROR.'} "
+        f"With {names} in a folder DIR, run: hyperbench build {listing.builder} DIR --name {listing.name}"
+    )
+
+
+def _require_within(limit: int | None, size: int | None, slot: Slot, hint: str | None = None) -> None:
+    if limit is not None and (size is None or size > limit):
+        amount = "of unknown size" if size is None else f"of up to {catalog.in_units(size)}"
+        raise HyperbenchError(
+            f"{slot.name} is not in the cache, and a download {amount} does not start by itself. "
+            f"{hint + ' ' if hint else ''}Run: hyperbench download {slot}"
+        )
+
+
+def _documents(fetcher: Fetcher, name: str, kind: type[R]) -> Iterator[R]:
+    """Each mirror's copy of a small JSON file."""
+    for location in on_mirrors(name):
+        try:
+            with TemporaryDirectory() as folder:
+                path, _ = fetcher.get(Upstream(name=name, max_size=_MAX_INDEX), [location], Path(folder))
+                document = kind.model_validate_json(path.read_bytes())
+        except Unavailable:
+            continue
+        except ValidationError as error:
+            note(f"Ignoring {shown(location)}: {describe(error)}.")
+            continue
+        yield document
+
+
+def _from_release(slot: Slot, listing: Listing | None, fetcher: Fetcher, limit: int | None) -> bool:
+    """Install the first good release. With no recipe to fall back on, a bad one is the error."""
+    failure = None
+    for index in _documents(fetcher, bundle.index_name(slot.name, slot.version), bundle.Index):
+        _require_within(limit, sum(part.size for part in index.parts.values()), slot)
+        try:
+            _stage_release(index, slot, listing, fetcher)
+        except HyperbenchError as error:
+            shutil.rmtree(slot.staging, ignore_errors=True)
+            failure = HyperbenchError(f"A mirror's release of {slot} cannot be used. {error}")
+            if listing:
+                note(str(failure))
+        else:
+            slot.install()
+            return True
+    if failure and not listing:
+        raise failure
+    return False
+
+
+def _stage_release(index: bundle.Index, slot: Slot, listing: Listing | None, fetcher: Fetcher) -> None:
+    manifest = index.manifest
+    if (found := Slot(manifest.name, manifest.version)) != slot:
+        raise HyperbenchError(f"It holds {found}.")
+    if listing and (difference := listing.difference(manifest)):
+        raise HyperbenchError(f"It is not the catalog's: {difference}.")
+    if listing and not listing.has_features_of(manifest):
+        raise HyperbenchError("Its features are not the pinned ones.")
+    parts = [
+        fetcher.get(Upstream(name=name, **record.model_dump()), on_mirrors(name), slot.downloads)[0]
+        for name, record in index.parts.items()
+    ]
+    bundle.unpack(manifest, parts, slot.staging)
+    verify(Archive.open(slot.staging))
