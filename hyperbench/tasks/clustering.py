@@ -7,7 +7,18 @@ import numpy as np
 from hyperbench import draws
 from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.names import SPLITS
-from hyperbench.tasks.sampling import Unsupported, collect, pair_keys, shuffled, without_repeats
+from hyperbench.tasks.matching import cells, match
+from hyperbench.tasks.neighbours import surroundings
+from hyperbench.tasks.sampling import (
+    step,
+    subset,
+    distinct,
+    Unsupported,
+    collect,
+    pair_keys,
+    shuffled,
+    without_repeats,
+)
 
 FEWEST_CLASSES = 6
 _MANY_NODES = 1_000_000
@@ -64,3 +75,37 @@ class Clustering:
             start, skipped = starts[group[left]], counts[group[left]]
             right = draws.below(len(ends) - skipped, counters, *name, turn, "right")
             yield pair_keys(ends[left], ends[right + skipped * (right >= start)], self.width)
+
+    def hard(self, fold: int, split: str) -> tuple[np.ndarray, np.ndarray, float]:
+        classes, name = self.classes_of(fold, split), ("clustering", "hard", fold, split)
+        keys = self._walks(classes, name)
+        left, right = np.divmod(keys, self.width)
+        same = self.answers[left] == self.answers[right]
+        count = min(np.count_nonzero(same), np.count_nonzero(~same), self.most_pairs[split] // 2)
+        offered = subset(keys[same], 3 * count, *name, "positives")
+        keys = np.concatenate([offered, subset(keys[~same], 3 * count, *name, "negatives")])
+        found = surroundings("clustering", self.hypergraph, *np.divmod(keys, self.width))
+        grid = cells(G(found))
+        positives, negatives = match(grid[: len(offered)], grid[len(offered) :], *name)
+        kept = subset(np.arange(len(positives)), self.most_pairs[split] // 2, *name)
+        return (
+            offered[positives[kept]],
+            keys[len(offered) + negatives[kept]],
+            len(kept) / max(len(offered), 1),
+        )
+
+    def _walks(self, classes: np.ndarray, name: tuple) -> np.ndarray:
+        """Distinct keys of the two ends of walks of three hops that start and end in `classes`."""
+        members, memberships = self.hypergraph.members, self.hypergraph.memberships
+        starts = self.nodes_by_class.take(classes).indices
+        starts = starts[memberships.lengths(starts) > 0]
+        counters = np.arange(min(32 * len(starts), 1 << 19))
+        current = start = starts[draws.below(len(starts), counters, *name, "start")]
+        for hop in range(3):
+            hyperedge = step(memberships, current, counters, *name, hop, "hyperedge")
+            current = step(members, hyperedge, counters, *name, hop, "node")
+        useful = (current != start) & np.isin(self.answers[current], classes)
+        return distinct(pair_keys(start[useful], current[useful], self.width))
+
+
+G = lambda f: [(f.overlap, 2), (f.common, 2), (f.links, 1), (f.neighbours, 2)]
