@@ -1,4 +1,4 @@
-"""An archive as a release carries it: one Zstandard-compressed tar stream, cut into parts, and their index."""
+"""An archive as a release carries it: a tar stream compressed with Zstandard, cut into parts, and an index."""
 
 import io
 import re
@@ -48,6 +48,11 @@ def index_name(name: str, version: int) -> str:
 
 def latest_name(name: str) -> str:
     return f"{name}.latest.json"
+
+
+def versions_in(folder: Path, name: str) -> list[int]:
+    pattern = re.compile(rf"{re.escape(name)}-v([0-9]+)\.release\.json")
+    return [int(match[1]) for file in folder.iterdir() if (match := pattern.fullmatch(file.name))]
 
 
 def pack(archive: Archive, folder: Path) -> list[Path]:

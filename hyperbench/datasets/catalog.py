@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from hyperbench.archive import layout
 from hyperbench.archive.manifest import Manifest, Record, Terms
@@ -33,8 +33,8 @@ class Listing(Record):
     version: int
     summary: str
     builder: str
-    options: dict[str, JsonValue] = {}
-    files: list[Upstream] = []
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    files: list[Upstream] = Field(default_factory=list)
     size_bound: int | None = None
     """At most this many bytes to fetch, while the files' own sizes are not known."""
     obtain: str | None = None
@@ -44,10 +44,10 @@ class Listing(Record):
     personal_data: str | None = None
     biases: str | None = None
     synthetic: bool = False
-    counts: dict[str, int] = {}
+    counts: dict[str, int] = Field(default_factory=dict)
     """The published counts, or all four once pinned."""
     digest: str | None = None
-    features: dict[str, str] = {}
+    features: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each file of features, which the digest leaves out."""
 
     @property
@@ -97,8 +97,8 @@ def parse_reference(reference: str) -> tuple[str, int | None]:
     """The name and the version of `NAME` or `NAME@VERSION`."""
     if not (match := _REFERENCE.fullmatch(reference)):
         raise HyperbenchError(
-            f"{reference!r} cannot name a dataset. Use up to 64 lower-case letters, digits, '.', '_' and '-', "
-            "with a letter or digit at both ends, and optionally a version, as in my-data@2."
+            f"{reference!r} cannot name a dataset. Use up to 64 lower-case letters, digits, '.', '_' and "
+            "'-', with a letter or digit at both ends, and optionally a version, as in my-data@2."
         )
     return match[1], int(match[2]) if match[2] else None
 

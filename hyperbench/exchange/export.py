@@ -1,0 +1,44 @@
+"""`hyperbench.export`: one task, for other tools. By default it holds only what a model may see."""
+
+from pathlib import Path
+
+from hyperbench.datasets.api import StrPath, open_dataset
+from hyperbench.errors import HyperbenchError, require_known
+from hyperbench.exchange.folders import STAGING, filling
+from hyperbench.files import atomic
+from hyperbench.names import TASKS
+from hyperbench.tasks.data import TaskData
+
+FORMATS = ("hif", "hmetis", "parquet")
+
+
+def export(
+    dataset: StrPath, task: str, format: str, out: StrPath, *, labels: bool = False, source_ids: bool = False
+) -> Path:
+    """Write the file `out` (`hif`, `hmetis`) or the new folder `out` (`parquet`).
+
+    For `parquet`, `labels` adds the test labels and the nodes' classes, and `source_ids` adds the nodes'
+    source ids and titles. Both give away answers: neighbouring source ids often share a class or an author.
+    """
+    from hyperbench.exchange import parquet, text_formats
+
+    require_known("task", task, TASKS)
+    require_known("format", format, FORMATS)
+    path = Path(out).expanduser().resolve()
+    if format == "parquet":
+        if path.exists() and (not path.is_dir() or any(file.name != STAGING for file in path.iterdir())):
+            raise HyperbenchError(f"{out} exists. Parquet tables go into a new or empty folder.")
+    elif labels or source_ids:
+        raise HyperbenchError("Labels and source ids are written only with the format parquet.")
+    elif path.exists() and not path.is_file():
+        raise HyperbenchError(f"{out} is not a regular file. The format {format} needs a file's name.")
+    data = TaskData(open_dataset(dataset), task)
+    if path.is_relative_to(data._archive.path):
+        raise HyperbenchError(f"{out} is inside the dataset's archive. Choose another place.")
+    if format == "parquet":
+        with filling(path) as folder:
+            parquet.write_tables(data, folder, labels=labels, source_ids=source_ids)
+    else:
+        with atomic(path) as file:
+            (text_formats.write_hif if format == "hif" else text_formats.write_hmetis)(data, file)
+    return path

@@ -1,0 +1,75 @@
+"""A task as Parquet tables."""
+
+import shutil
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hyperbench.archive import layout
+from hyperbench.exchange.incidences import CHUNK, incidence_chunks
+from hyperbench.hypergraph import Features, Hypergraph, chunks
+from hyperbench.names import SPLITS
+from hyperbench.tasks.data import TaskData
+
+
+def write_tables(task: TaskData, folder: Path, *, labels: bool, source_ids: bool) -> None:
+    write(incidence_tables(task.hypergraph), folder / "incidences.parquet")
+    write(pair_tables(task, labels=labels), folder / "pairs.parquet")
+    write(_node_tables(task, labels, source_ids), folder / "nodes.parquet")
+    if task.features is not None:
+        write(_feature_tables(task.features), folder / "features.parquet")
+    if labels and layout.CLASSES in task._archive.manifest.files:
+        shutil.copyfile(task._archive.file(layout.CLASSES), folder / "classes.parquet")
+
+
+def write(tables: Iterator[pa.Table], path: Path) -> None:
+    first = next(tables)
+    few_values = [name for name in ("protocol", "fold", "split", "label") if name in first.schema.names]
+    with pq.ParquetWriter(path, first.schema, use_dictionary=few_values) as file:
+        file.write_table(first)
+        for table in tables:
+            file.write_table(table)
+
+
+def incidence_tables(hypergraph: Hypergraph) -> Iterator[pa.Table]:
+    for nodes, hyperedges in incidence_chunks(hypergraph):
+        yield pa.table({"node": nodes, "hyperedge": hyperedges})
+
+
+def pair_tables(task: TaskData, *, labels: bool) -> Iterator[pa.Table]:
+    """Each split of each fold. `label` is null for test pairs, unless `labels` is set."""
+    for protocol, fold, split in product(task.protocols, task.folds, SPLITS):
+        pairs = task.pairs(split, protocol, fold, labels=labels)
+        place = {"protocol": protocol, "fold": pa.scalar(fold, pa.int8()), "split": split}
+        label = pa.nulls(len(pairs), pa.int8()) if pairs.label is None else pairs.label
+        columns = {name: pa.repeat(value, len(pairs)) for name, value in place.items()}
+        yield pa.table({**columns, "left": pairs.left, "right": pairs.right, "label": label})
+
+
+def _node_tables(task: TaskData, labels: bool, source_ids: bool) -> Iterator[pa.Table]:
+    classes = task._archive.labels() if labels else None
+    file = pq.ParquetFile(task._archive.file(layout.NODES))
+    for batch in file.iter_batches(CHUNK, columns=None if source_ids else ["node"]):
+        table = pa.table(batch)
+        if classes is not None:
+            label = classes[table["node"].to_numpy()]
+            table = table.append_column("label", pa.array(label, mask=label < 0))
+        yield table
+
+
+def _feature_tables(features: Features) -> Iterator[pa.Table]:
+    """Dense: `node` and a list, `features`. Sparse: `node`, `column` and `value` for each non-zero."""
+    count, width = features.shape
+    if isinstance(features, np.ndarray):
+        for part in chunks(count, max(1, 8 * CHUNK // width)):
+            rows = pa.FixedSizeListArray.from_arrays(features[part].astype(np.float32).ravel(), width)
+            yield pa.table({"node": np.arange(part.start, part.stop), "features": rows})
+        return
+    for part in chunks(count, CHUNK // 16):
+        entries = features[part].tocoo()
+        nodes = entries.row.astype(np.int64) + part.start
+        yield pa.table({"node": nodes, "column": entries.col.astype(np.int32), "value": entries.data})

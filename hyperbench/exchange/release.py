@@ -1,0 +1,89 @@
+"""`hyperbench.release`: a dataset as flat files that any static host can serve as a mirror."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hyperbench.archive.reader import Archive
+from hyperbench.datasets import bundle, catalog
+from hyperbench.datasets.api import StrPath, open_dataset
+from hyperbench.datasets.inputs import record_all
+from hyperbench.datasets.integrity import verify
+from hyperbench.datasets.summary import listing_of
+from hyperbench.errors import HyperbenchError
+from hyperbench.exchange import parquet
+from hyperbench.exchange.card import card
+from hyperbench.exchange.croissant import croissant
+from hyperbench.exchange.description import Description, Table
+from hyperbench.exchange.folders import filling
+from hyperbench.files import write_text
+from hyperbench.progress import note
+from hyperbench.tasks.data import TaskData
+
+
+def release(
+    dataset: StrPath,
+    out: StrPath,
+    *,
+    private: bool = False,
+    url: str | None = None,
+    creator: str | None = None,
+) -> list[Path]:
+    """Add the dataset's files to the folder `out`, and return them.
+
+    `private` vouches that the mirror is not public. `url` (where the release will live) and `creator`
+    go into the metadata.
+    """
+    archive = open_dataset(dataset)
+    manifest, folder = archive.manifest, Path(out).expanduser().resolve()
+    name, version = manifest.name, manifest.version
+    catalog.parse_reference(f"{name}@{version}")
+    if not (manifest.terms.redistributable or private):
+        raise HyperbenchError(
+            f"The terms of {name} are not known to allow redistribution (licence: {manifest.terms.licence}). "
+            "For a mirror that only you and others entitled to the data can read, add --private."
+        )
+    if url and not url.startswith(("http://", "https://")):
+        raise HyperbenchError(f"The release's URL must start with http:// or https://, unlike {url!r}.")
+    index, stem = bundle.index_name(name, version), bundle.stem(name, version)
+    with filling(folder, last=index) as staging:
+        if (folder / index).exists():
+            raise HyperbenchError(
+                f"{folder} already has {name}@{version}, and a published version never changes. Choose "
+                f"another folder, or build changed content as a new version: --name {name}@{version + 1}"
+            )
+        verify(archive)
+        parts = bundle.pack(archive, staging)
+        tables = _write_tables(archive, staging)
+        files = record_all(
+            {path.name: path for path in (*parts, *(staging / table.file for table in tables))}
+        )
+        today = datetime.now(UTC).date()
+        description = Description(manifest, listing_of(archive), files, tables, today, url, creator, private)
+        listed = bundle.Index(manifest=manifest, parts={part.name: files[part.name] for part in parts})
+        write_text(staging / f"{stem}.croissant.json", json.dumps(croissant(description), indent=2) + "\n")
+        write_text(staging / f"{stem}.README.md", card(description))
+        write_text(staging / index, listed.model_dump_json(indent=2) + "\n")
+        latest = bundle.Latest(version=max([version, *bundle.versions_in(folder, name)]))
+        write_text(staging / bundle.latest_name(name), latest.model_dump_json() + "\n")
+        return sorted(folder / path.name for path in staging.iterdir())
+
+
+def _write_tables(archive: Archive, folder: Path) -> list[Table]:
+    tables, stem = [], bundle.stem(archive.manifest.name, archive.manifest.version)
+    for task in (TaskData(archive, name) for name in archive.manifest.tasks):
+        contents = {
+            "pairs": parquet.pair_tables(task, labels=False),
+            "incidences": parquet.incidence_tables(task.hypergraph),
+        }
+        for kind, content in contents.items():
+            path = folder / f"{stem}.{task.name}-{kind}.parquet"
+            parquet.write(content, path)
+            if path.stat().st_size <= bundle.PART_SIZE:
+                tables.append(Table(task.name, kind, path.name))
+            else:
+                note(
+                    f"Leaving out {path.name}, which is too large for one file. The archive has its content."
+                )
+                path.unlink()
+    return tables
