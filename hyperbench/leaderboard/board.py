@@ -1,0 +1,152 @@
+"""A board is a folder: `entries/` from anyone, and `verified/`, `unrunnable/` and `plan.json` from maintainers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from hyperbench.archive.manifest import Record
+from hyperbench.datasets import catalog
+from hyperbench.errors import HyperbenchError
+from hyperbench.leaderboard import checks
+from hyperbench.leaderboard.entry import MAX_BYTES, Entry, Unrunnable, Verification
+from hyperbench.leaderboard.plan import Plan, PlannedRun
+from hyperbench.settings import describe
+
+ENTRIES, VERIFIED, UNRUNNABLE, PLAN = "entries", "verified", "unrunnable", "plan.json"
+SELF_REPORTED = "self-reported"
+
+R = TypeVar("R", bound=Record)
+
+
+def published_folder() -> Path:
+    """The board that came with the package: a wheel has a copy inside it, and a checkout has its own."""
+    inside = Path(__file__).with_name("published")
+    return inside if inside.is_dir() else Path(__file__).parents[2] / "leaderboard"
+
+
+def local_folder() -> Path:
+    """The nearest `leaderboard/` board at or above the working folder, or else where a new one would go."""
+    nearby = (folder / "leaderboard" for folder in (Path.cwd(), *Path.cwd().parents))
+    boards = (folder for folder in nearby if (folder / ENTRIES).is_dir() or (folder / PLAN).is_file())
+    return next(boards, Path.cwd() / "leaderboard")
+
+
+def read_record(path: Path, kind: type[R]) -> R:
+    if path.is_symlink() or not path.is_file():
+        raise HyperbenchError("It is not a plain file.")
+    if path.stat().st_size > MAX_BYTES:
+        raise HyperbenchError(f"It is over the size limit of {MAX_BYTES:,} bytes.")
+    try:
+        return kind.model_validate_json(path.read_text(encoding="utf-8-sig"), strict=True)
+    except UnicodeDecodeError:
+        raise HyperbenchError("It is not UTF-8 text. Save it as UTF-8.") from None
+    except ValidationError as error:
+        if any(fault["loc"] in (("status",), ("verified",)) for fault in error.errors()) and kind is Entry:
+            raise HyperbenchError("An entry cannot award itself a status. Remove the field.") from None
+        raise HyperbenchError(f"It does not fit the schema: {describe(error)}.") from None
+
+
+@dataclass
+class Board:
+    """`entries` holds only those that pass every check, and `faults` says why the others do not."""
+
+    folder: Path
+    listings: list[catalog.Listing] = field(default_factory=catalog.listings)
+    entries: dict[str, Entry] = field(default_factory=dict)
+    verified: dict[str, Verification] = field(default_factory=dict)
+    unrunnable: dict[str, Unrunnable] = field(default_factory=dict)
+    plan: Plan = field(default_factory=Plan)
+    faults: list[str] = field(default_factory=list)
+
+    @classmethod
+    def open(cls, folder: Path | None = None, prefix: str = "") -> "Board":
+        """Read the files whose names start with `prefix`.
+
+        By default the board is the local one. Outside a checkout it is laid over the published one.
+        """
+        board = cls(folder or local_folder())
+        if folder is None and not (board.folder / PLAN).is_file():
+            board._add(published_folder(), prefix)
+        board._add(board.folder, prefix)
+        return board
+
+    def faults_of(self, entry: Entry) -> list[str]:
+        """Why `entry` could not join the board, in place of any entry of its name."""
+        name, key = entry.name, (entry.digest, entry.task)
+        rivals = [
+            rival
+            for stem, rival in self.entries.items()
+            if (rival.digest, rival.task) == key and stem != name
+        ]
+        return [
+            *checks.dataset_faults(entry, self.listings),
+            *checks.content_faults(entry),
+            *checks.rival_faults(entry, rivals),
+        ]
+
+    def require_sound(self) -> None:
+        if self.faults:
+            raise HyperbenchError("\n".join(["The leaderboard has faults:", *self.faults]))
+
+    def verification(self, entry: Entry) -> Verification | None:
+        record = self.verified.get(entry.name)
+        return record if record and record.fingerprint == entry.fingerprint else None
+
+    def status(self, entry: Entry) -> str:
+        return record.status if (record := self.verification(entry)) else SELF_REPORTED
+
+    def has(self, run: PlannedRun) -> bool:
+        entry = self.entries.get(run.name)
+        return entry is not None and any(made.seed == run.seed for made in entry.runs)
+
+    def path(self, kind: str, name: str) -> Path:
+        return self.folder / kind / f"{name}.json"
+
+    def _add(self, folder: Path, prefix: str) -> None:
+        for path, entry in self._read(_files(folder / ENTRIES, prefix), Entry):
+            faults = self.faults_of(entry)
+            if path.name != f"{entry.name}.json":
+                faults.append(f"Its name must be {entry.name}.json: a method has one entry for each task.")
+            for fault in faults:
+                self.refuse(path, fault)
+            if not faults:
+                self.entries[entry.name] = entry
+        for path, record in self._read(_files(folder / VERIFIED, prefix), Verification):
+            self.verified[path.stem] = record
+        for path, refusal in self._read(_files(folder / UNRUNNABLE, prefix), Unrunnable):
+            self.unrunnable[path.stem] = refusal
+        for _, plan in self._read(list(folder.glob(PLAN)), Plan):
+            self.plan = plan
+
+    def _read(self, paths: list[Path], kind: type[R]) -> Iterator[tuple[Path, R]]:
+        for path in paths:
+            try:
+                yield path, read_record(path, kind)
+            except HyperbenchError as error:
+                self.refuse(path, str(error))
+
+    def refuse(self, path: Path, fault: str) -> None:
+        # File names and keys are the submitter's, and must not steer a terminal or a CI log.
+        self.faults.append("".join(c if c.isprintable() else "?" for c in f"{path}: {fault}"))
+
+
+def refuse_maintainer_edits(board: Board, base: Path) -> None:
+    """Add a fault for each of the maintainers' files that differs from the trusted board `base`."""
+    names = {
+        path.relative_to(folder)
+        for folder in (base, board.folder)
+        for pattern in (f"{VERIFIED}/*", f"{UNRUNNABLE}/*", PLAN)
+        for path in folder.glob(pattern)
+    }
+    for name in sorted(names):
+        ours, theirs = base / name, board.folder / name
+        if not (ours.is_file() and theirs.is_file() and ours.read_bytes() == theirs.read_bytes()):
+            board.refuse(theirs, "Only a maintainer may award a status or change this file. Undo the change.")
+
+
+def _files(folder: Path, prefix: str) -> list[Path]:
+    """All but hidden files, so that a misnamed entry is reported and not passed over."""
+    return sorted(path for path in folder.glob("*") if path.name.startswith(prefix) and path.name[0] != ".")
