@@ -8,11 +8,12 @@ with stage_in(job) as staging:
 import json
 import os
 import shutil
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -22,6 +23,8 @@ from hyperbench.building.source import Job
 from hyperbench.errors import HyperbenchError
 from hyperbench.files import write_text
 from hyperbench.progress import note, progress
+
+T = TypeVar("T")
 
 _MEMORY_PER_THREAD = 256 << 20
 _MIN_MEMORY = 128 << 20
@@ -35,6 +38,18 @@ def literal(value: object) -> str:
 def write_part(table: pa.Table, path: Path) -> None:
     """A Parquet file that is read once or twice, so it is written for speed."""
     pq.write_table(table, path, compression="snappy", use_dictionary=False, write_statistics=False)
+
+
+def in_order(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
+    """The results of `tasks`, run on threads. Unlike `Executor.map`, it takes tasks only as threads free up."""
+    pending: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for task in tasks:
+            pending.append(pool.submit(task))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 class Staging:
@@ -106,8 +121,8 @@ class Staging:
 
     def value(self, query: str) -> Any:
         """The first value of a query, or None if it has no row."""
-        row = self.db.execute(query).fetchone()
-        return row[0] if row else None
+        rows = self.db.sql(query).fetchall()
+        return rows[0][0] if rows else None
 
     def columns(self, query: str) -> list[str]:
         return self.db.sql(query).columns

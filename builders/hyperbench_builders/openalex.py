@@ -1,0 +1,123 @@
+"""Works from an OpenAlex snapshot, or from saved pages of its API."""
+
+import json
+import re
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from hyperbench.archive.manifest import Terms
+from hyperbench.building.source import Builder, Job, Source
+from hyperbench.errors import HyperbenchError
+from hyperbench_builders import blocks
+from hyperbench_builders.inputs import Member, plain_name, truncated
+from hyperbench_builders.options import AbstractOptions
+from hyperbench_builders.papers import (
+    NO_AUTHOR_ID,
+    distinct_papers,
+    inverted_words,
+    to_papers,
+    without_addresses,
+    year_skip,
+)
+from hyperbench_builders.scanning import Reading, scan
+from hyperbench_builders.staging import stage_in
+
+_PAGE = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(meta|results)"')
+_OTHER_ENTITY = re.compile(r"(^|/)data/(jsonl/)?(?!works/)[a-z_-]+/updated_date=|(^|/)merged_ids/")
+_PLACEHOLDERS = "'', 'A9999999999', 'A5317838346'"
+"""OpenAlex's null author and deleted author stand for many people."""
+
+
+class OpenAlexOptions(AbstractOptions):
+    label: Literal["subfield", "field", "topic", "venue"] = Field(
+        "subfield", description="A level of the work's primary topic, or its primary source."
+    )
+
+
+def read(job: Job, options: OpenAlexOptions) -> Source:
+    with stage_in(job) as staging:
+        if not scan(staging, partial(_choose, options), _wanted):
+            raise HyperbenchError(
+                "Found no OpenAlex works. Give the snapshot's `works` folder or its .gz files."
+            )
+        # Only a work's latest record says whether it is retracted, or from which year.
+        latest = distinct_papers(staging, "works", "version DESC")
+        query = f"SELECT excluded, count(*), sum(unknown) FROM ({latest}) GROUP BY excluded"
+        for reason, works, unknown in staging.db.sql(query).fetchall():
+            staging.dropped[reason or NO_AUTHOR_ID] += works if reason else unknown or 0
+        kept = f"SELECT * EXCLUDE (excluded, unknown, version) FROM ({latest}) WHERE excluded IS NULL"
+        return to_papers(staging, kept, options)
+
+
+def _wanted(path: str) -> bool:
+    name = plain_name(path)
+    is_data = (
+        name.endswith((".json", ".jsonl", ".ndjson")) or path.endswith(".gz") or name.startswith("part_")
+    )
+    return is_data and not name.startswith("manifest") and not _OTHER_ENTITY.search(path)
+
+
+def _choose(options: OpenAlexOptions, member: Member) -> Reading:
+    dates = re.findall(r"updated_date=(\d{4}-\d\d-\d\d)", member.path)
+    query = _query(options, dates[-1] if dates else "")
+    return Reading("works", _page if _PAGE.match(member.head()) else blocks.lines, query)
+
+
+def _page(member: Member, size: int) -> blocks.Blocks:
+    text = member.stream.read(blocks.MAX_RECORD)
+    if member.stream.peek(1):
+        raise blocks.too_long(member)
+    try:
+        lines = "".join(json.dumps(work) + "\n" for work in json.loads(text)["results"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise truncated(member.path, "it is not one whole page of the API") from None
+    data = np.frombuffer(lines.encode(), np.uint8)
+    yield partial(blocks.records, data, blocks.line_starts(data))
+
+
+def _query(options: OpenAlexOptions, date: str) -> str:
+    named = {"id": "VARCHAR", "display_name": "VARCHAR"}
+    shape = {
+        **dict.fromkeys(["id", "title", "updated_date"], "VARCHAR"),
+        **dict.fromkeys(["is_paratext", "is_retracted"], "BOOLEAN"),
+        "publication_year": "INTEGER",
+        "publication_date": "DATE",
+        "authorships": [{"author": {"id": "VARCHAR"}}],
+        "primary_topic": {**named, "subfield": named, "field": named},
+        "primary_location": {"source": named},
+        **({"abstract_inverted_index": "JSON"} if options.abstracts else {}),
+    }
+    label = {"venue": "w.primary_location.source", "topic": "w.primary_topic"}.get(
+        options.label, f"w.primary_topic.{options.label}"
+    )
+    abstract = f", {inverted_words('w.abstract_inverted_index')} AS abstract" if options.abstracts else ""
+    short = "replace({}, 'https://openalex.org/', '')".format
+    return f"""
+        SELECT position, node, {without_addresses("w.title")} AS title, authors {abstract},
+            nullif({short(f"{label}.id")}, '') AS label, {label}.display_name AS label_name,
+            concat('{date}', ' ', w.updated_date) AS version, len(w.authorships) - len(authors) AS unknown,
+            CASE WHEN w.is_retracted THEN 'retracted work' WHEN w.is_paratext THEN 'paratext'
+                ELSE {year_skip(options)} END AS excluded,
+            CASE WHEN w IS NULL THEN '{blocks.INCOMPLETE}'
+                WHEN node IS NULL OR NOT prefix(node, 'W') THEN 'no work id' END AS fault
+        FROM (
+            SELECT *, {short("w.id")} AS node, coalesce(w.publication_year, year(w.publication_date)) AS year,
+                list_filter(
+                    list_transform(w.authorships, lambda a: {short("a.author.id")}),
+                    lambda id: id NOT IN ({_PLACEHOLDERS})
+                ) AS authors
+            FROM (SELECT position, try(from_json(record, '{json.dumps(shape)}')) AS w FROM block)
+        )"""
+
+
+BUILDER = Builder(
+    summary="OpenAlex works, grouped by author",
+    read=read,
+    terms=Terms(
+        licence="CC0", credit="OpenAlex", url="https://openalex.s3.amazonaws.com/", redistributable=True
+    ),
+    options=OpenAlexOptions,
+)

@@ -1,0 +1,87 @@
+"""What the academic sources share: a node is a paper, and a hyperedge is an author."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from hyperbench.building.source import Source
+from hyperbench.errors import HyperbenchError
+from hyperbench_builders.mapping import to_source
+from hyperbench_builders.options import PaperOptions, YearOptions
+from hyperbench_builders.staging import Staging
+from hyperbench_builders.text import text_features
+
+OUTSIDE_YEARS = "paper outside the years"
+NO_AUTHOR_ID = "author without an id"
+
+
+def present(text: str) -> str:
+    """SQL: `text` without the spaces around it, or NULL if that leaves nothing."""
+    # trim() decodes every character, so it is kept for the few values that need it.
+    return (
+        f"nullif(CASE WHEN prefix({text}, ' ') OR suffix({text}, ' ') THEN trim({text}) ELSE {text} END, '')"
+    )
+
+
+def without_addresses(text: str) -> str:
+    """SQL: `text` without e-mail addresses. Titles scraped from a paper's first page can hold them."""
+    address = r"(\{[^{}]*\}|[^\s@]+)@[\pL\pN-]+(\.[\pL\pN-]+)*\.\pL{2,}"
+    return (
+        f"CASE WHEN contains({text}, '@') THEN regexp_replace({text}, '{address}', '', 'g') ELSE {text} END"
+    )
+
+
+def pseudonyms(names: str) -> str:
+    """SQL: an id for each name in a list, for sources that know authors by name alone."""
+    trimmed = f"list_filter(list_transform({names}, lambda name: trim(name)), lambda name: name <> '')"
+    return f"list_transform({trimmed}, lambda name: left(sha256(name), 24))"
+
+
+def inverted_words(index: str) -> str:
+    """SQL: the words of a JSON object from word to positions, each as often as it occurs."""
+    entries = f"""map_entries(try(from_json({index}, '"MAP(VARCHAR, INTEGER[])"')))"""
+    return f"array_to_string(list_transform({entries}, lambda e: repeat(e.key || ' ', len(e.value))), '')"
+
+
+def indexed_words(abstract: str) -> str:
+    """SQL: the words of MAG's and AMiner's `{IndexLength, InvertedIndex}`."""
+    return inverted_words(f"try(json_extract({abstract}, '$.InvertedIndex'))")
+
+
+def year_skip(options: YearOptions) -> str:
+    """SQL: the `skip` of a paper with a `year`."""
+    return f"CASE WHEN NOT {options.in_years()} THEN '{OUTSIDE_YEARS}' END"
+
+
+def distinct_papers(staging: Staging, table: str, preference: str = "") -> str:
+    """A query with one row for each `node` of `table`. Content decides between repeats, never file order."""
+    query = f"SELECT hash(node) AS key FROM {table} GROUP BY key HAVING count(*) > 1"
+    staging.table("repeats", "Looking for repeated papers", query)
+    if not staging.value("SELECT count(*) FROM repeats"):
+        return f"SELECT * FROM {table}"
+    repeated = f"SELECT * FROM {table} SEMI JOIN repeats ON hash(node) = key"
+    staging.dropped["repeated paper"] += staging.value(
+        f"SELECT count(*) - count(DISTINCT node) FROM ({repeated})"
+    )
+    order = ", ".join([preference] * bool(preference) + staging.columns(repeated))
+    return f"""SELECT * FROM {table} ANTI JOIN repeats ON hash(node) = key UNION ALL
+        SELECT * FROM ({repeated}) QUALIFY row_number() OVER (PARTITION BY node ORDER BY {order}) = 1"""
+
+
+def to_papers(staging: Staging, papers: str, options: PaperOptions, incidences: str | None = None) -> Source:
+    """`papers` gives `node`, `title`, `label`, optionally `abstract`, and without `incidences`, `authors`."""
+    incidences = (
+        incidences or "SELECT file_row_number AS index, unnest(authors) AS hyperedge FROM mapped_nodes"
+    )
+    source = to_source(staging, incidences=incidences, nodes=papers, classes=options)
+    require_incidences(source)
+    assert isinstance(source.nodes, Path)
+    return replace(source, features=text_features(staging, source.nodes, options.feature_width))
+
+
+def require_incidences(source: Source) -> None:
+    if not source.hypergraph.num_incidences:
+        dropped = "; ".join(f"{reason}: {count:,}" for reason, count in source.dropped.items()) or "nothing"
+        raise HyperbenchError(
+            f"No incidence is left among {source.hypergraph.num_nodes:,} nodes (dropped: {dropped}). "
+            "Check that the files belong together and that the options are not too narrow."
+        )
