@@ -122,8 +122,6 @@ def _write_task(task: str, sampler: Sampler, writer: Writer, omitted: dict[str, 
     protocols = {}
     for protocol in PROTOCOLS:
         try:
-            if not hasattr(sampler, protocol):
-                raise Unsupported("not drawn.")
             folds, kept = draw_folds(task, protocol, sampler)
         except Unsupported as reason:
             if not protocols:

@@ -7,21 +7,21 @@ import numpy as np
 from hyperbench import draws
 from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.names import SPLITS
-from hyperbench.tasks.matching import cells, match
-from hyperbench.tasks.neighbours import surroundings
+from hyperbench.tasks.matching import Candidates
 from hyperbench.tasks.sampling import (
-    step,
-    subset,
-    distinct,
     Unsupported,
     collect,
+    distinct,
     pair_keys,
     shuffled,
+    step,
+    subset,
     without_repeats,
 )
 
 FEWEST_CLASSES = 6
 _MANY_NODES = 1_000_000
+_ENOUGH = 20_000
 
 
 class Clustering:
@@ -78,34 +78,36 @@ class Clustering:
 
     def hard(self, fold: int, split: str) -> tuple[np.ndarray, np.ndarray, float]:
         classes, name = self.classes_of(fold, split), ("clustering", "hard", fold, split)
-        keys = self._walks(classes, name)
-        left, right = np.divmod(keys, self.width)
-        same = self.answers[left] == self.answers[right]
-        count = min(np.count_nonzero(same), np.count_nonzero(~same), self.most_pairs[split] // 2)
-        offered = subset(keys[same], 3 * count, *name, "positives")
-        keys = np.concatenate([offered, subset(keys[~same], 3 * count, *name, "negatives")])
-        found = surroundings("clustering", self.hypergraph, *np.divmod(keys, self.width))
-        grid = cells(G(found))
-        positives, negatives = match(grid[: len(offered)], grid[len(offered) :], *name)
-        kept = subset(np.arange(len(positives)), self.most_pairs[split] // 2, *name)
-        return (
-            offered[positives[kept]],
-            keys[len(offered) + negatives[kept]],
-            len(kept) / max(len(offered), 1),
-        )
+        most = self.most_pairs[split] // 2
+        same, different = self._walks(classes, name)
+        offered = min(2 * most, max(3 * min(len(same), len(different)), _ENOUGH))
+        same, different = subset(same, offered, *name, "same"), subset(different, offered, *name, "different")
+        if not len(same) or not len(different):
+            return same, different, 0.0
+        candidates = Candidates.describe("clustering", self.hypergraph, same, different, self.width)
+        positives, negatives = candidates.match(np.arange(len(candidates.keys)), *name)
+        kept = subset(np.arange(len(positives)), most, *name, "kept")
+        return positives[kept], negatives[kept], len(positives) / len(same)
 
-    def _walks(self, classes: np.ndarray, name: tuple) -> np.ndarray:
-        """Distinct keys of the two ends of walks of three hops that start and end in `classes`."""
+    def _walks(self, classes: np.ndarray, name: tuple) -> tuple[np.ndarray, np.ndarray]:
+        """Keys of the ends of 3-hop walks that start and end in `classes`: in one class, and in two.
+
+        Where classes barely touch, few walks cross between them, so more are drawn.
+        """
         members, memberships = self.hypergraph.members, self.hypergraph.memberships
         starts = self.nodes_by_class.take(classes).indices
         starts = starts[memberships.lengths(starts) > 0]
-        counters = np.arange(min(32 * len(starts), 1 << 19))
-        current = start = starts[draws.below(len(starts), counters, *name, "start")]
-        for hop in range(3):
-            hyperedge = step(memberships, current, counters, *name, hop, "hyperedge")
-            current = step(members, hyperedge, counters, *name, hop, "node")
-        useful = (current != start) & np.isin(self.answers[current], classes)
-        return distinct(pair_keys(start[useful], current[useful], self.width))
-
-
-G = lambda f: [(f.overlap, 2), (f.common, 2), (f.links, 1), (f.neighbours, 2)]
+        counters = np.arange(min(32 * len(starts), 1 << (21 if self.width > _MANY_NODES else 18)))
+        same = different = np.empty(0, np.int64)
+        for turn in range(8):
+            current = start = starts[draws.below(len(starts), counters, *name, turn)]
+            for hop in range(3):
+                hyperedge = step(memberships, current, counters, *name, turn, hop, "hyperedge")
+                current = step(members, hyperedge, counters, *name, turn, hop, "node")
+            keys, label = pair_keys(start, current, self.width), self.answers[current]
+            alike = label == self.answers[start]
+            same = distinct(np.concatenate([same, keys[alike & (current != start)]]))
+            different = distinct(np.concatenate([different, keys[~alike & np.isin(label, classes)]]))
+            if min(len(same), len(different)) >= _ENOUGH // 8:
+                break
+        return same, different

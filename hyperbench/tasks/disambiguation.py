@@ -9,9 +9,8 @@ from hyperbench import draws
 from hyperbench.hypergraph import Hypergraph, chunks
 from hyperbench.names import SPLITS
 from hyperbench.tasks.cutting import SMALLEST_HALF, siblings
-from hyperbench.tasks.matching import cells, match
-from hyperbench.tasks.neighbours import surroundings
-from hyperbench.tasks.sampling import step, subset, distinct, Unsupported, collect, pair_keys
+from hyperbench.tasks.matching import Candidates
+from hyperbench.tasks.sampling import Unsupported, collect, distinct, pair_keys, step
 
 FEWEST_CUTS = 40
 _WHOLE = -1
@@ -61,31 +60,23 @@ class Disambiguation:
 
     def hard(self, fold: int, split: str) -> tuple[np.ndarray, np.ndarray, float]:
         splits, own = self.splits(fold), SPLITS.index(split)
-        positive_cells, keys, negative_cells = self._candidates
-        left, right = (splits[side] for side in np.divmod(keys, self.width))
-        allowed = np.flatnonzero(
-            (np.maximum(left, right) == own) & ((left == right) | (np.minimum(left, right) == _WHOLE))
-        )
-        offered = np.flatnonzero(splits[self.siblings[:, 0]] == own)
-        positives, negatives = match(
-            positive_cells[offered], negative_cells[allowed], "disambiguation", "hard", fold, split
-        )
-        return self.positives[offered[positives]], keys[allowed[negatives]], len(positives) / len(offered)
+        left, right = (splits[side] for side in np.divmod(self._candidates.keys, self.width))
+        allowed = (np.maximum(left, right) == own) & ((left == right) | (np.minimum(left, right) == _WHOLE))
+        positives, negatives = self._candidates.match(np.flatnonzero(allowed), "disambiguation", fold, split)
+        return positives, negatives, 2 * len(positives) / np.count_nonzero(splits == own)
 
     @cached_property
-    def _candidates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For all folds at once: the positives' cells, then the keys and cells of the candidate negatives."""
-        keys = np.concatenate([self.positives, distinct(np.concatenate(list(self._walks())))])
-        found = surroundings("disambiguation", self.hypergraph, *np.divmod(keys, self.width))
-        grid = cells(G(found))
-        count = len(self.positives)
-        return grid[:count], keys[count:], grid[count:]
+    def _candidates(self) -> Candidates:
+        """One pool for all folds."""
+        negatives = distinct(np.concatenate(list(self._walks())))
+        return Candidates.describe("disambiguation", self.hypergraph, self.positives, negatives, self.width)
 
     def _walks(self) -> Iterator[np.ndarray]:
         """Keys that join a half to where a walk from it stands after two and after three hyperedges."""
         members, memberships = self.hypergraph.members, self.hypergraph.memberships
         halves = self.siblings.ravel()
-        each = min(max(W // len(halves), 3), 256)
+        halves = halves[members.lengths(halves) > 0]
+        each = min(max((1 << 20) // len(halves), 3), 256)
         for part in chunks(each * len(halves), 1 << 20):
             counters = np.arange(part.start, part.stop)
             current = start = halves[counters // each]
@@ -95,7 +86,3 @@ class Disambiguation:
                 if hop:
                     useful = self.eligible[current] & (self.answers[current] != self.answers[start])
                     yield pair_keys(start[useful], current[useful], self.width)
-
-
-W = 1 << 20
-G = lambda f: [(f.overlap, 2), (f.common, 2), (f.links, 1), (f.neighbours, 2)]

@@ -1,54 +1,127 @@
-"""Matching negatives to positives one to one, so that both have the same surroundings.
+"""Matching negatives to positives one to one, so that no shortcut tells them apart.
 
-Candidates fall into cells of a grid over their statistics, and each cell keeps as many positives as negatives.
-That matches distributions. Giving each positive its nearest negative does not: it is nearly always a weaker one.
+Candidates fall into the cells of a coarse grid, and a cell keeps as many positives as negatives. Which ones
+it keeps is settled by prices on the quantile bins of every shortcut: a bin with too many positives makes its
+positives dear and its negatives cheap, until the two histograms agree. Giving each positive its nearest
+negative would not do, since that negative is nearly always the weaker of the two.
 """
 
-from collections.abc import Iterable
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 from hyperbench import draws
+from hyperbench.hypergraph import Hypergraph, Rows, chunks
+from hyperbench.tasks.neighbours import surroundings
+from hyperbench.tasks.sampling import distinct, subset
+from hyperbench.tasks.shortcuts import id_scores, structure_scores
+
+_BINS = 12
+_PRICED = 30_000
+"""Prices are fitted on at most this many candidates."""
+_SPARE = 32
+"""A cell offers about this many candidates, at most, for each one that it can keep."""
+_NOISE = 4096
+"""A candidate's cost starts as a random number below this."""
+_DEAREST = 5 * _NOISE
+"""A couple that costs more is dropped."""
+_ROUNDS, _STEP, _DAMPING = 32, 2000, 100
+"""Each round moves a bin's price by step x (positives - negatives) / (positives + negatives + damping)."""
 
 
-def cells(statistics: Iterable[tuple[np.ndarray, int]]) -> np.ndarray:
-    """A uint64 naming each candidate's cell. Each statistic comes with its number of bins per octave."""
-    result = np.zeros(1, np.uint64)
-    for values, per_octave in statistics:
-        for row in np.atleast_2d(values):
-            bins = np.searchsorted(
-                _edges(per_octave), np.arange(min(int(row.max(initial=0)), 1 << 22) + 1), side="right"
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Positive and negative keys, with all that matching needs to know of them."""
+
+    keys: np.ndarray
+    positive: np.ndarray
+    cells: np.ndarray
+    """int32 cell: the octaves of the overlap, the common neighbours and both ends' links."""
+    bins: np.ndarray
+    """uint8, candidates x shortcuts."""
+
+    @classmethod
+    def describe(
+        cls, task: str, hypergraph: Hypergraph, positives: np.ndarray, negatives: np.ndarray, width: int
+    ) -> "Candidates":
+        keys = np.concatenate([positives, negatives])
+        left, right = np.divmod(keys, width)
+        found = surroundings(task, hypergraph, left, right)
+        grid = np.zeros(len(keys), np.int64)
+        for values in (found.overlap, found.common, *found.links):
+            grid = grid * 64 + np.frexp(values)[1]  # The exponent is exact, which a logarithm is not.
+        cells = np.searchsorted(distinct(grid), grid).astype(np.int32)
+
+        def scores(rows: np.ndarray | slice) -> list[np.ndarray]:
+            named = id_scores(left[rows], right[rows]) | structure_scores(task, found.take(rows))
+            return [score for variants in named.values() for score in variants]
+
+        sample = subset(np.arange(len(positives)), _PRICED, task, "quantiles")
+        edges = [np.sort(score)[np.arange(1, _BINS) * len(score) // _BINS] for score in scores(sample)]
+        bins = np.empty((len(keys), len(edges)), np.uint8)
+        for part in chunks(len(keys), 1 << 15):
+            for column, score in enumerate(scores(part)):
+                bins[part, column] = (score > edges[column][:, None]).sum(axis=0, dtype=np.uint8)
+        return cls(keys, np.arange(len(keys)) < len(positives), cells, bins)
+
+    def match(self, rows: np.ndarray, *name: object) -> tuple[np.ndarray, np.ndarray]:
+        """Among the candidates at `rows`, the keys of the positives that find a negative, and of those."""
+        market = _Market(self, rows, *name)
+        sample = (
+            market
+            if len(market.rows) <= _PRICED
+            else _Market(self, subset(market.rows, _PRICED, *name), *name)
+        )
+        positives, negatives = market.couples(market.premiums(sample.fit_prices()))
+        return self.keys[market.rows[positives]], self.keys[market.rows[negatives]]
+
+
+class _Market:
+    """Candidates in groups: a cell's negatives, then its positives. A group's cheapest are coupled first."""
+
+    def __init__(self, candidates: Candidates, rows: np.ndarray, *name: object) -> None:
+        groups = candidates.cells[rows].astype(np.int64) * 2 + candidates.positive[rows]
+        sizes = np.bincount(groups, minlength=2 * (int(groups.max(initial=0)) // 2 + 1))
+        quotas = np.repeat(np.minimum(sizes[::2], sizes[1::2]), 2)
+        offered = draws.below(sizes[groups], rows, *name, "offer") < _SPARE * quotas[groups]
+        self.rows, self.groups, self.bins = rows[offered], groups[offered], candidates.bins
+        self.signs = (self.groups & 1) * 2 - 1
+        self.noise = draws.below(_NOISE, self.rows, *name, "noise", len(rows))
+
+        sizes = np.bincount(self.groups, minlength=len(sizes))
+        starts, quotas = np.cumsum(sizes) - sizes, np.minimum(sizes[::2], sizes[1::2])
+        ranks = np.arange(quotas.sum()) - np.repeat(np.cumsum(quotas) - quotas, quotas)
+        self.places = np.stack([np.repeat(starts[side::2], quotas) + ranks for side in (1, 0)])
+
+    def couples(self, premiums: np.ndarray) -> np.ndarray:
+        """2 x couples: positions of a positive and its negative. A couple that costs too much is dropped."""
+        costs = self.noise + self.signs * premiums
+        couples = np.argsort((self.groups << 32) + costs, kind="stable")[self.places]
+        return couples[:, costs[couples].sum(axis=0) < _DEAREST]
+
+    def premiums(self, prices: np.ndarray) -> np.ndarray:
+        return np.concatenate(
+            [self._indicators(part) @ prices for part in chunks(max(len(self.rows), 1), 1 << 16)]
+        )
+
+    def fit_prices(self) -> np.ndarray:
+        indicators = self._indicators(slice(None))
+        prices = np.zeros(indicators.shape[1], np.int64)
+        for _ in range(_ROUNDS):
+            positives, negatives = (
+                np.bincount(indicators[side].indices, minlength=len(prices))
+                for side in self.couples(indicators @ prices)
             )
-            result = result * np.uint64(0x9E3779B97F4A7C15) + bins.astype(np.uint64).take(row, mode="clip")
-    return result
+            excess = positives - negatives
+            prices += np.sign(excess) * (_STEP * np.abs(excess) // (positives + negatives + _DAMPING))
+        return prices
 
-
-@cache
-def _edges(per_octave: int) -> np.ndarray:
-    """The least integer at or above each power of 2^(1 / per_octave), found without rounding."""
-    from bisect import bisect_left
-
-    return np.array(
-        [bisect_left(range(1 << 23), 2**k, key=lambda n: n**per_octave) for k in range(23 * per_octave)]
-    )
-
-
-def match(
-    positive_cells: np.ndarray, negative_cells: np.ndarray, *name: object
-) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the positives and of the negatives to keep: from each cell, equally many of both."""
-    (positives, own), (negatives, other) = (
-        _grouped(side, *name, label) for label, side in enumerate((positive_cells, negative_cells))
-    )
-    ranks = np.arange(len(own)) - np.searchsorted(own, own)
-    partners = np.searchsorted(other, own) + ranks
-    found = partners < np.searchsorted(other, own, side="right")
-    return positives[found], negatives[partners[found]]
-
-
-def _grouped(cells: np.ndarray, *name: object) -> tuple[np.ndarray, np.ndarray]:
-    """Positions sorted by cell, at random within a cell, and their cells."""
-    order = draws.permutation(len(cells), *name, "match")
-    order = order[np.argsort(cells[order], kind="stable")]
-    return order, cells[order]
+    def _indicators(self, part: slice) -> sp.csr_array:
+        """Candidates x the bins of all shortcuts: 1 where a candidate lies."""
+        bins = self.bins[self.rows[part]]
+        count, width = bins.shape
+        columns = bins + np.arange(width, dtype=np.int32) * _BINS
+        return Rows(np.arange(count + 1, dtype=np.int32) * width, columns.ravel(), width * _BINS).matrix(
+            np.int64
+        )

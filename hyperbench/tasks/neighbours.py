@@ -17,17 +17,21 @@ _BUDGET = 1 << 30
 """Visits to neighbours that one call may spend on exact counts."""
 _FEWEST_VISITS = 256
 """Past the budget, each end still gets this many."""
+_UNIT = 1 << 12
+"""The fixed-point 1 of a walk's weights."""
 _WORKERS = min(8, os.cpu_count() or 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """`overlap` and `common` have a value per pair. The others are 2 x pairs: the smaller, then the larger."""
+    """The first three have a value per pair. The others are 2 x pairs: the smaller, then the larger."""
 
     overlap: np.ndarray
     """Links of both ends."""
     common: np.ndarray
     """Neighbours of both ends, other than the two."""
+    diffusion: np.ndarray
+    """The cosine of where the two ends' random walks stand after one hop, heavy neighbours counting less."""
     neighbours: np.ndarray
     links: np.ndarray
     """A hyperedge's size or a node's degree."""
@@ -35,6 +39,9 @@ class Surroundings:
     """A link's load is the number of ends it has: a member's degree, or the size of a node's hyperedge."""
     load_min: np.ndarray
     load_max: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Surroundings":
+        return Surroundings(*(values[..., rows] for values in vars(self).values()))
 
     def union(self) -> np.ndarray:
         """Neighbours of either end, other than the two; at least 1."""
@@ -62,16 +69,20 @@ def surroundings(task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.
     visits = loads[0]
     swap = visits[first] < visits[second]
     heavy, light = np.where(swap, second, first), np.where(swap, first, second)
-    overlap, common = _count(links, ends, ids, visits, heavy, light)
+    overlap, common, products = _count(links, ends, ids, visits, heavy, light)
     everyone = np.arange(len(ids))
-    neighbours = _count(links, ends, ids, visits, everyone, everyone)[1]
+    _, neighbours, squares = _count(links, ends, ids, visits, everyone, everyone)
+    norms = np.sqrt(np.maximum(squares, 1))  # IEEE 754 fixes every bit of a root, a product and a quotient.
+    diffusion = products / (norms[first] * norms[second])
 
     def both(values: np.ndarray) -> np.ndarray:
         values = values.astype(np.promote_types(links.indptr.dtype, ends.indptr.dtype))
         one, other = values[first], values[second]
         return np.stack([np.minimum(one, other), np.maximum(one, other)])
 
-    return Surroundings(overlap, common, both(neighbours), both(links.lengths(ids)), *map(both, loads))
+    return Surroundings(
+        overlap, common, diffusion, both(neighbours), both(links.lengths(ids)), *map(both, loads)
+    )
 
 
 def _loads(links: Rows, ends: Rows, ids: np.ndarray) -> np.ndarray:
@@ -87,7 +98,7 @@ def _loads(links: Rows, ends: Rows, ids: np.ndarray) -> np.ndarray:
 def _count(
     links: Rows, ends: Rows, ids: np.ndarray, visits: np.ndarray, heavy: np.ndarray, light: np.ndarray
 ) -> np.ndarray:
-    """2 x pairs: the overlap and common neighbours of `ids[heavy]` and `ids[light]`.
+    """3 x pairs: the overlap, common neighbours and product of walks of `ids[heavy]` and `ids[light]`.
 
     Pairs are grouped by their heavier end, so a hub's neighbours are marked once. Over budget, only
     neighbours below a cut-off id are visited: ids are shuffled and rows ascend, so they are a uniform sample.
@@ -98,7 +109,7 @@ def _count(
         allowed = min(max(_FEWEST_VISITS, _BUDGET // count), 1 << 24)
         cutoffs = np.clip(width * allowed // np.maximum(visits, 1), 1, width)
     order = np.sort(heavy.astype(np.int64) * count + np.arange(count)) % max(count, 1)
-    result = np.empty((2, count), np.int64)
+    result = np.empty((3, count), np.int64)
     # One signature, hence one compilation, serves mapped and fresh arrays alike.
     arrays = [array.view() for array in (links.indptr, links.indices, ends.indptr, ends.indices)]
     for array in arrays:
@@ -106,7 +117,7 @@ def _count(
 
     def run(part: slice) -> None:
         rows = order[part]
-        marks = np.zeros((width, 2), np.int32)
+        marks = np.zeros((width, 3), np.int32)
         result[:, rows] = _scan(*arrays, ids[heavy[rows]], ids[light[rows]], cutoffs[heavy[rows]], marks)
 
     with ThreadPoolExecutor(_WORKERS) as pool:
@@ -125,8 +136,8 @@ def _scan(
     cutoffs: np.ndarray,
     marks: np.ndarray,
 ) -> np.ndarray:
-    """`marks` holds, for each end, the last group (column 0) and pair (column 1) that reached it."""
-    result = np.empty((2, len(heavy)), np.int64)
+    """`marks` holds, for each end, the last group and the last pair that reached it, and the group's weight."""
+    result = np.empty((3, len(heavy)), np.int64)
     group = 0
     for pair in range(len(heavy)):
         one, other, cutoff = heavy[pair], light[pair], cutoffs[pair]
@@ -134,12 +145,16 @@ def _scan(
         if pair == 0 or one != heavy[pair - 1]:
             group += 1
             for position in range(first, last):
-                for at in range(end_starts[links[position]], end_starts[links[position] + 1]):
-                    if ends[at] >= cutoff:
+                start, stop = end_starts[links[position]], end_starts[links[position] + 1]
+                weight = _UNIT // (stop - start) + 1
+                for at in range(start, stop):
+                    end = ends[at]
+                    if end >= cutoff:
                         break
-                    marks[ends[at], 0] = group
+                    marks[end, 2] = marks[end, 2] * (marks[end, 0] == group) + weight
+                    marks[end, 0] = group
         marks[one, 1] = marks[other, 1] = pair + 1
-        overlap = common = 0
+        overlap = common = product = 0
         for position in range(link_starts[other], link_starts[other + 1]):
             link, low, high = links[position], first, last
             while low < high:
@@ -149,11 +164,17 @@ def _scan(
                 else:
                     high = middle
             overlap += low < last and links[low] == link
-            for at in range(end_starts[link], end_starts[link + 1]):
+            start, stop, reached = end_starts[link], end_starts[link + 1], 0
+            for at in range(start, stop):
                 end = ends[at]
                 if end >= cutoff:
                     break
-                common += (marks[end, 0] == group) & (marks[end, 1] != pair + 1)
-                marks[end, 1] = pair + 1
-        result[0, pair], result[1, pair] = overlap, common * len(marks) // cutoff
+                if marks[end, 0] == group:
+                    common += marks[end, 1] != pair + 1
+                    marks[end, 1] = pair + 1
+                    reached += marks[end, 2] // (link_starts[end + 1] - link_starts[end])
+            product += reached * (_UNIT // (stop - start) + 1)
+        result[0, pair] = overlap
+        result[1, pair] = common * len(marks) // cutoff
+        result[2, pair] = product * (len(marks) // cutoff)
     return result

@@ -20,7 +20,9 @@ def draw_folds(task: str, protocol: str, sampler: Sampler) -> tuple[list[Fold], 
             positives, negatives, share = getattr(sampler, protocol)(fold, split)
             pairs = as_pairs(positives, negatives, sampler.width, task, protocol, fold, split)
             if not len(pairs):
-                raise Unsupported(f"no positive in the {split} split of fold {fold} has a negative to match.")
+                raise Unsupported(
+                    f"no positive in the {split} split of fold {fold} has a negative to go with it."
+                )
             folds[fold][split] = pairs
         kept += share * len(pairs) / (2 * len(positives))
     return folds, kept / NUM_FOLDS

@@ -23,7 +23,7 @@ def pair_keys(left: np.ndarray, right: np.ndarray, width: int) -> np.ndarray:
 def distinct(keys: np.ndarray) -> np.ndarray:
     """Ascending and free of repeats; several times faster than `np.unique`, which hashes."""
     ordered = np.sort(keys)
-    return ordered[np.diff(ordered, prepend=-1) != 0]
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
 def shuffled(values: np.ndarray, *name: object) -> np.ndarray:
@@ -79,7 +79,9 @@ def as_pairs(positives: np.ndarray, negatives: np.ndarray, width: int, *name: ob
     """Keys to pairs: as many positives as negatives, with rows and the two sides of a row shuffled."""
     count = min(len(positives), len(negatives))
     keys = np.concatenate([subset(positives, count, *name), subset(negatives, count, *name)])
-    order = draws.permutation(len(keys), *name, "rows")
+    # Chance alone would let row position score on a small split, so it gets the most even of several orders.
+    orders = (draws.permutation(len(keys), *name, "rows", turn) for turn in range(8 if count < 10_000 else 1))
+    order = min(orders, key=lambda order: abs(int(np.arange(len(order)) @ np.where(order < count, 1, -1))))
     low, high = (side.astype(index_dtype(width)) for side in np.divmod(keys[order], width))
     swap = draws.below(2, np.arange(len(keys)), *name, "sides") == 1
     return Pairs(np.where(swap, high, low), np.where(swap, low, high), (order < count).astype(np.int8))

@@ -1,20 +1,20 @@
 """Shortcuts: scores that need no learning, and what each achieves on test pairs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from hyperbench.archive.reader import Pairs
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.metrics import average_precision
-from hyperbench.tasks.neighbours import surroundings
+from hyperbench.tasks.neighbours import Surroundings, surroundings
 
-LAYOUT_SHORTCUTS = ("id distance", "id value", "row position")
+LAYOUT_SHORTCUTS = ("id distance", "id sum", "row position")
 """These read only how the data is laid out, so they must score at chance under every protocol."""
 MOST_PAIRS = 200_000
 """Of a larger split, shortcuts that look at the hypergraph are scored on this many pairs, evenly spaced."""
 
-Scores = Mapping[str, Sequence[np.ndarray]]
+Scores = dict[str, list[np.ndarray]]
 """For each shortcut, its variants (such as the smaller and the larger size), each with a score per pair."""
 
 
@@ -30,7 +30,9 @@ def shortcut_aps(task: str, hypergraph: Hypergraph, tests: Sequence[Pairs]) -> d
     folds = []
     for pairs in tests:
         sample = thinned(pairs)
-        folds.append(best_aps(pairs, _layout(pairs)) | best_aps(sample, _structure(task, hypergraph, sample)))
+        layout = id_scores(pairs.left, pairs.right) | {"row position": [np.arange(len(pairs))]}
+        structure = structure_scores(task, surroundings(task, hypergraph, sample.left, sample.right))
+        folds.append(best_aps(pairs, layout) | best_aps(sample, structure))
     return mean_aps(folds)
 
 
@@ -54,14 +56,11 @@ def mean_aps(folds: Sequence[dict[str, list[float]]]) -> dict[str, float]:
     return {name: float(np.mean([fold[name] for fold in folds], axis=0).max()) for name in folds[0]}
 
 
-def _layout(pairs: Pairs) -> Scores:
-    left, right = pairs.left.astype(np.int64), pairs.right.astype(np.int64)
-    variants = ([np.abs(left - right)], [left + right, left - right], [np.arange(len(pairs))])
-    return dict(zip(LAYOUT_SHORTCUTS, variants, strict=True))
+def id_scores(left: np.ndarray, right: np.ndarray) -> Scores:
+    return {"id distance": [np.abs(left - right)], "id sum": [left.astype(np.int64) + right]}
 
 
-def _structure(task: str, hypergraph: Hypergraph, pairs: Pairs) -> Scores:
-    found = surroundings(task, hypergraph, pairs.left, pairs.right)
+def structure_scores(task: str, found: Surroundings) -> Scores:
     own, linked = ("sizes", "degrees") if task == "disambiguation" else ("degrees", "sizes")
     loads = (found.load_sum, found.load_min, found.load_max)
     return {
@@ -71,9 +70,10 @@ def _structure(task: str, hypergraph: Hypergraph, pairs: Pairs) -> Scores:
         "overlap": [found.overlap],
         "common neighbours": [found.common],
         "jaccard": [found.common / found.union()],
+        "weighted neighbours": [found.diffusion],
     }
 
 
 def _symmetric(values: np.ndarray) -> list[np.ndarray]:
     smaller, larger = values.astype(np.int64)
-    return [smaller, larger, smaller + larger, larger - smaller, smaller / np.maximum(larger, 1)]
+    return [smaller, larger, smaller / np.maximum(larger, 1)]
