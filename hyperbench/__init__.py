@@ -18,6 +18,7 @@ _HOMES = {
     "download": "datasets.api",
     "export": "exchange.export",
     "load": "loading",
+    "partitions": "running",
     "release": "exchange.release",
     "run": "running",
     "train": "running",

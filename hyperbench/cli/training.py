@@ -1,0 +1,139 @@
+"""`methods`, `train` and `run`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hyperbench.cli.common import json_option, print_json, print_table
+from hyperbench.errors import HyperbenchError
+from hyperbench.names import TASKS
+
+
+@click.command()
+@click.argument("name", required=False)
+@json_option
+def methods_command(name: str | None, as_json: bool) -> None:
+    """List the methods, or the settings of the method NAME."""
+    from hyperbench.methods.registry import get_method, method_names
+
+    methods = [get_method(each) for each in ([name] if name else method_names())]
+    if as_json:
+        print_json(
+            [
+                {
+                    "name": method.name,
+                    "track": method.track,
+                    "summary": method.summary,
+                    "settings": method.config().model_dump(mode="json"),
+                    "grid": method.grid,
+                }
+                for method in methods
+            ]
+        )
+    elif name:
+        fields, grid = methods[0].config.model_fields, methods[0].grid
+        click.echo(methods[0].summary)
+        print_table(
+            ("setting", "default", "tuned over", "meaning"),
+            (
+                (key, field.default, ", ".join(map(str, grid.get(key, ()))), field.description or "")
+                for key, field in fields.items()
+            ),
+        )
+    else:
+        print_table(("name", "track", "summary"), ((m.name, m.track, m.summary) for m in methods))
+
+
+def _method_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option(
+            "--dtype", type=click.Choice(["float32", "float16"]), default="float32", help="Of embeddings."
+        ),
+        click.option("--tune", is_flag=True, help="Search the method's grid on validation pairs."),
+        click.option("--device", default="cpu", show_default=True, help="cpu, cuda or cuda:N."),
+        click.option(
+            "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of the method."
+        ),
+        click.option("--seed", type=int, default=0, show_default=True),
+        click.option("--method", required=True, help="See `hyperbench methods`."),
+        click.argument("dataset"),
+    ):
+        command = option(command)
+    return command
+
+
+def _settings(method: str, assignments: tuple[str, ...]) -> dict[str, str]:
+    """Checked before any download, so that a typo costs nothing."""
+    from hyperbench.methods.registry import get_method
+    from hyperbench.training.team import leave
+
+    click.get_current_context().call_on_close(leave)
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise HyperbenchError(f"--set takes KEY=VALUE, such as epochs=50, and got {assignment!r}.")
+        settings[key.strip().replace("-", "_")] = value.strip()
+    get_method(method).config.parse(settings)
+    return settings
+
+
+@click.command()
+@_method_options
+@click.option("--task", required=True, help=" or ".join(TASKS))
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), help="The file to write, such as z.npy."
+)
+def train_command(dataset: str, method: str, assignments: tuple[str, ...], task: str, **options: Any) -> None:
+    """Train a method on DATASET, and save its embeddings or pair scores.
+
+    Run it again after a kill, and it resumes.
+    """
+    from hyperbench.loading import load
+    from hyperbench.running import train
+
+    settings = _settings(method, assignments)
+    if train(load(dataset, task), method, **options, **settings) is not None:
+        click.echo(options["out"])
+
+
+@click.command()
+@_method_options
+@click.option("--task", help=f"{' or '.join(TASKS)}. Default: each task that the dataset has.")
+@json_option
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save the result as JSON.")
+def run_command(
+    dataset: str,
+    method: str,
+    assignments: tuple[str, ...],
+    task: str | None,
+    as_json: bool,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    """Train a method on DATASET, then evaluate it.
+
+    Without --task, --json prints an array, and --out r.json writes r-disambiguation.json and r-clustering.json.
+    """
+    from hyperbench.cli.evaluate import print_result
+    from hyperbench.datasets.api import open_dataset
+    from hyperbench.loading import load
+    from hyperbench.running import run
+
+    settings = _settings(method, assignments)
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    results = []
+    for name in [task] if task else open_dataset(dataset).manifest.tasks:
+        result = run(load(dataset, name), method, **options, **settings)
+        if result is None:
+            continue
+        results.append(result.to_dict())
+        if out:
+            result.save(out if task else out.with_stem(f"{out.stem}-{name}"))
+        if not as_json:
+            print_result(result)
+    if as_json and results:
+        print_json(results[0] if task else results)

@@ -1,0 +1,29 @@
+"""Finding methods: the `METHODS` list of each module here, and the entry-point group `hyperbench.methods`."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+
+from hyperbench import methods
+from hyperbench.errors import require_known
+from hyperbench.plugins import load_plugin, plugin_names
+from hyperbench.training.method import Method
+
+
+@cache
+def _built_in() -> dict[str, Method]:
+    modules = (
+        import_module(f"{methods.__name__}.{info.name}") for info in pkgutil.iter_modules(methods.__path__)
+    )
+    return {method.name: method for module in modules for method in getattr(module, "METHODS", ())}
+
+
+def method_names() -> list[str]:
+    return sorted({*_built_in(), *plugin_names("method")})
+
+
+def get_method(name: str) -> Method:
+    if name in _built_in():
+        return _built_in()[name]
+    require_known("method", name, method_names())
+    return load_plugin("method", name)

@@ -1,0 +1,16 @@
+"""The supervised baselines: each encoder under the pair loss."""
+
+from hyperbench.nn.attention import AllSet, Gat
+from hyperbench.nn.encoders import Gcn, Hgnn, Mlp, UniGcnII
+from hyperbench.training.recipe import full_and_partitioned, trained
+from hyperbench.training.supervision import GRID, PairLoss, SupervisedConfig
+
+_LEARNING = (PairLoss, SupervisedConfig, GRID)
+METHODS = [
+    trained("mlp", "A perceptron on the features alone.", Mlp, *_LEARNING, instead="mlp --set partitions=N"),
+    *full_and_partitioned("gcn", "Graph convolution on the clique expansion", Gcn, *_LEARNING),
+    *full_and_partitioned("gat", "Graph attention on the clique expansion", Gat, *_LEARNING),
+    *full_and_partitioned("hgnn", "Hypergraph convolution", Hgnn, *_LEARNING),
+    *full_and_partitioned("unigcnii", "Hypergraph convolution with initial residuals", UniGcnII, *_LEARNING),
+    *full_and_partitioned("allset", "Set attention between nodes and hyperedges", AllSet, *_LEARNING),
+]

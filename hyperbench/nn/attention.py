@@ -1,0 +1,102 @@
+"""Encoders that weigh their neighbours by attention."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hyperbench.errors import HyperbenchError
+from hyperbench.nn.aggregation import Operator, Pattern
+from hyperbench.nn.backend import beside
+from hyperbench.nn.dense import Inputs, Linear, activate, glorot, linear
+from hyperbench.nn.encoders import Encoder
+from hyperbench.nn.part import Part, graph
+from hyperbench.nn.structure import with_loops, with_singletons
+
+_SEED_HEADS = 4
+_SCORE_RANGE = 60
+"""Scores further than this below the largest count as this far below, so that no softmax is 0 / 0."""
+
+
+def _neighbourhoods(part: Part) -> tuple[Pattern, Tensor, Tensor]:
+    rows, on_device = with_loops(part.derived(graph)), torch.empty(0, device=part.device)
+    return Pattern(rows), beside(rows.owners(), on_device), beside(rows.indices, on_device)
+
+
+class Gat(Encoder):
+    """ELU of the sum of W x_j over neighbours and self, weighted by softmax(LeakyReLU(a . [W x_i, W x_j]))."""
+
+    on_graph = True
+    copies = 6
+
+    def build(self, inputs: int, width: int, layers: int) -> None:
+        super().build(inputs, width, layers)
+        self.scorers = nn.ModuleList(glorot(width, 2, bias=False) for _ in range(layers))
+
+    def forward(self, part: Part) -> Tensor:
+        pattern, targets, sources = part.derived(_neighbourhoods)
+        x: Any = part.inputs
+        for layer, scorer in zip(self.linears, self.scorers, strict=True):
+            h = layer(x)
+            own, other = scorer(h).T.contiguous()
+            scores = functional.leaky_relu(own.index_select(0, targets) + other.index_select(0, sources), 0.2)
+            largest = torch.segment_reduce(scores.detach(), "max", offsets=beside(pattern.rows.indptr, h))
+            weights = (scores - largest.index_select(0, targets)).exp()
+            totals = h.new_zeros(len(h)).index_add(0, targets, weights)
+            x = functional.elu(pattern.weighted_sum(weights / totals.index_select(0, targets), h))
+            if layer is not self.linears[-1]:
+                x = self.activate(x, 1.0)
+        return x
+
+
+class SeedAttention(nn.Module):
+    """y = LayerNorm(t + sum of V x weighted by softmax(LeakyReLU(t . K x))); out = LayerNorm(y + ReLU(MLP y)).
+
+    A score depends on the member alone, so the softmax is one sparse product over another.
+    """
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        if width % _SEED_HEADS:
+            raise HyperbenchError(f"The width must be a multiple of the {_SEED_HEADS} attention heads.")
+        self.keys, self.values = glorot(inputs, width), glorot(inputs, width)
+        self.seed = nn.Parameter(nn.init.xavier_uniform_(torch.empty(_SEED_HEADS, width // _SEED_HEADS)))
+        self.hidden, self.output = Linear(width, width), Linear(width, width)
+        self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+
+    def forward(self, x: Tensor | Inputs, sets: Operator) -> Tensor:
+        # t . K x is (K^T t) . x: one column a head, where the keys would take the whole width.
+        weight = (self.keys.weight.view(*self.seed.shape, -1) * self.seed[:, :, None]).sum(1)
+        bias = (self.keys.bias.view(self.seed.shape) * self.seed).sum(1)
+        scores = x.project(weight, bias) if isinstance(x, Inputs) else linear(x, weight, bias)
+        scores = functional.leaky_relu(scores, 0.2)
+        weights = (scores - scores.detach().amax(0)).clamp_min(-_SCORE_RANGE).exp()
+        values = self.values(x).view(-1, *self.seed.shape) * weights[:, :, None]
+        sums = (sets @ values.flatten(1)).view(-1, *self.seed.shape)
+        # The reciprocal, in a form whose gradient does not square a tiny sum.
+        shares = (sets @ weights).clamp_min(1e-30).log().neg().exp()
+        y = self.first_norm(torch.addcmul(self.seed, sums, shares[:, :, None]).flatten(1))
+        return self.second_norm(y + activate(self.output(activate(self.hidden(y)))))
+
+
+def _sums(part: Part) -> tuple[Operator, Operator]:
+    whole = with_singletons(part.hypergraph)
+    there = Operator.scaled(whole.members, whole.memberships)
+    return there, there.transpose
+
+
+class AllSet(Encoder):
+    """AllSetTransformer: `SeedAttention` from nodes to hyperedges and back, with ReLU and dropout between."""
+
+    copies = 40
+
+    def build(self, inputs: int, width: int, layers: int) -> None:
+        self.steps = nn.ModuleList(SeedAttention(width if i else inputs, width) for i in range(2 * layers))
+
+    def forward(self, part: Part) -> Tensor:
+        directions = part.derived(_sums)
+        x: Any = part.inputs
+        for i, step in enumerate(self.steps):
+            x = step(self.activate(x) if i else x, directions[i % 2])
+        return x

@@ -1,0 +1,124 @@
+"""Linear layers and activations."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hyperbench.nn import kernels
+from hyperbench.nn.aggregation import Operator
+from hyperbench.nn.backend import array, beside, block_sums, draw_key, fused
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x W^T + b. On a CPU it is a 1x1 convolution, which oneDNN runs up to twice as fast as BLAS does."""
+    if not (fused(x) and torch.backends.mkldnn.is_available() and len(x)):
+        return functional.linear(x, weight, bias)
+    image = x.contiguous().view(1, 1, *x.shape).permute(0, 3, 1, 2)
+    out = functional.conv2d(image, weight[:, :, None, None], bias)
+    return out.permute(0, 2, 3, 1).reshape(len(x), len(weight))
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Node features, dense or sparse. Masking and shuffling wait for the first product, so nothing is copied."""
+
+    values: Tensor | Operator
+    columns: Tensor | None = None
+    """A factor for each column."""
+    order: Tensor | None = None
+    """Row i is row `order[i]` of `values`."""
+
+    @property
+    def width(self) -> int:
+        return self.values.rows.width if isinstance(self.values, Operator) else self.values.shape[1]
+
+    def mask_columns(self, rate: float) -> "Inputs":
+        return replace(self, columns=torch.rand(self.width) >= rate)
+
+    def zero_rows(self, rows: np.ndarray) -> "Inputs":
+        values = self.values
+        kept = np.ones(len(values.rows) if isinstance(values, Operator) else len(values), np.float32)
+        kept[rows] = 0
+        if isinstance(values, Operator):
+            return replace(self, values=values.scale_rows(kept))
+        return replace(self, values=values * beside(kept, values)[:, None])
+
+    def rows(self, rows: np.ndarray | slice) -> Tensor:
+        """Some rows of `values`, dense."""
+        if isinstance(self.values, Operator):
+            return torch.from_numpy(self.values.matrix()[rows].toarray())
+        return self.values[rows]
+
+    def project(self, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        """X W^T + b."""
+        if self.columns is not None:
+            weight = weight * self.columns.to(weight)
+        if isinstance(self.values, Operator):
+            out = self.values @ weight.T
+            out = out if bias is None else out.add_(bias)
+        else:
+            out = linear(self.values, weight, bias)
+        return out if self.order is None else out.index_select(0, self.order.to(out.device))
+
+    def dense(self) -> Tensor:
+        x = self.rows(slice(None))
+        x = x if self.columns is None else x * self.columns.to(x)
+        return x if self.order is None else x[self.order]
+
+
+class Linear(nn.Linear):
+    """torch's layer, on the faster product and also for `Inputs`."""
+
+    def forward(self, x: Tensor | Inputs) -> Tensor:
+        return (
+            x.project(self.weight, self.bias) if isinstance(x, Inputs) else linear(x, self.weight, self.bias)
+        )
+
+
+def glorot(inputs: int, outputs: int, *, bias: bool = True) -> Linear:
+    layer = Linear(inputs, outputs, bias)
+    nn.init.xavier_uniform_(layer.weight)
+    if bias:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+def stack(inputs: int, width: int, layers: int, *, bias: bool = True) -> nn.ModuleList:
+    """A Glorot layer for each of an encoder's `layers`."""
+    return nn.ModuleList(glorot(width if depth else inputs, width, bias=bias) for depth in range(layers))
+
+
+def activate(x: Tensor, slope: Tensor | float = 0.0, dropout: float = 0.0) -> Tensor:
+    """dropout(PReLU(x)) in one pass; the default slope makes it ReLU, and slope 1 dropout alone."""
+    slope = slope if isinstance(slope, Tensor) else x.new_full((1,), slope)
+    if not fused(x):
+        return functional.dropout(functional.prelu(x, slope), dropout)
+    return _Activate.apply(x, slope, float(dropout), draw_key() if dropout else 0)
+
+
+def _gate(x: Tensor, values: Tensor, slope: Tensor, rate: float, key: int) -> tuple[Tensor, Tensor]:
+    out, sums = x.new_empty(x.shape), block_sums(len(x))
+    kernels.gate(array(x), array(values), array(slope), rate, key, sums, out.numpy())
+    return out, torch.from_numpy(sums.sum(keepdims=True))
+
+
+class _Activate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, slope: Tensor, rate: float, key: int) -> Tensor:
+        ctx.save_for_backward(x, slope)
+        ctx.dropout = rate, key
+        return _gate(x, x, slope, rate, key)[0]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        x, slope = ctx.saved_tensors
+        return *_gate(x, grad, slope, *ctx.dropout), None, None
+
+
+def projection_head(width: int) -> nn.Module:
+    """Linear-ELU-Linear."""
+    return nn.Sequential(Linear(width, width), nn.ELU(), Linear(width, width))

@@ -1,0 +1,153 @@
+"""Encoders: a `Part` in, a row per node out. H is the incidence matrix, Dv and De the degrees and sizes."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hyperbench.nn.aggregation import Operator
+from hyperbench.nn.dense import Linear, activate, glorot, linear, stack
+from hyperbench.nn.part import Part, graph
+from hyperbench.nn.pooling import mean_pool
+from hyperbench.nn.structure import normalised_adjacency, with_singletons
+
+
+class Encoder(nn.Module):
+    """Subclasses are made as `Encoder(inputs, width, layers, dropout)`."""
+
+    copies = 4
+    """Rows of `width` floats that a layer keeps for each node while training, to estimate memory."""
+    on_graph = False
+    """Whether it works on the clique expansion."""
+
+    def __init__(self, inputs: int, width: int = 128, layers: int = 2, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.width, self.dropout = width, dropout
+        self.build(inputs, width, layers)
+
+    def build(self, inputs: int, width: int, layers: int) -> None:
+        """Make the parameters; by default, one Glorot matrix a layer."""
+        self.linears = stack(inputs, width, layers, bias=False)
+
+    def activate(self, x: Tensor, slope: Tensor | float = 0.0, *, last: bool = False) -> Tensor:
+        """PReLU, then dropout unless this is the output."""
+        return activate(x, slope, self.dropout if self.training and not last else 0.0)
+
+
+class MeanPool(Encoder):
+    """PCL's: q = PReLU(mean of W1 x over members + b1), x' = PReLU(mean of W2 q over hyperedges + b2)."""
+
+    def build(self, inputs: int, width: int, layers: int) -> None:
+        super().build(inputs, width, layers)
+        self.biases = nn.Parameter(torch.zeros(layers, width))
+        self.returns = stack(width, width, layers)
+        self.slope = nn.Parameter(torch.tensor([0.25]))
+
+    def states(self, part: Part) -> tuple[Tensor, Tensor]:
+        """The output, and the last layer's W1 x, from which its hyperedge states follow."""
+        x: Any = part.inputs
+        for there, bias, back in zip(self.linears, self.biases, self.returns, strict=True):
+            h = there(x)
+            x = self.activate(back(mean_pool(h, bias, self.slope, part.hypergraph)), self.slope)
+        return x, h
+
+    def forward(self, part: Part) -> Tensor:
+        return self.states(part)[0]
+
+
+class Mlp(Encoder):
+    """Linear-ReLU-Dropout for each layer, on the features alone."""
+
+    def build(self, inputs: int, width: int, layers: int) -> None:
+        self.linears = nn.ModuleList(Linear(width if depth else inputs, width) for depth in range(layers))
+
+    def forward(self, part: Part) -> Tensor:
+        x: Any = part.inputs
+        for layer in self.linears:
+            x = self.activate(layer(x))
+        return x
+
+
+def adjacency(part: Part) -> Operator:
+    return normalised_adjacency(part.derived(graph))
+
+
+class Gcn(Encoder):
+    """ReLU(D^-1/2 (A + I) D^-1/2 X W)."""
+
+    on_graph = True
+
+    def spread(self, part: Part, x: Tensor) -> Tensor:
+        return part.derived(adjacency) @ x
+
+    def forward(self, part: Part) -> Tensor:
+        x: Any = part.inputs
+        for layer in self.linears:
+            x = self.activate(self.spread(part, layer(x)), last=layer is self.linears[-1])
+        return x
+
+
+def _symmetric_means(part: Part) -> tuple[Operator, Operator]:
+    whole = with_singletons(part.hypergraph)
+    scale = whole.degrees() ** -0.5
+    return (
+        Operator.scaled(whole.members, whole.memberships, 1 / np.maximum(whole.sizes(), 1), scale),
+        Operator.scaled(whole.memberships, whole.members, scale),
+    )
+
+
+class Hgnn(Gcn):
+    """ReLU(Dv^-1/2 H De^-1 H^T Dv^-1/2 X W), with singleton hyperedges."""
+
+    on_graph = False
+
+    def spread(self, part: Part, x: Tensor) -> Tensor:
+        there, back = part.derived(_symmetric_means)
+        return back @ (there @ x)
+
+
+def _degree_scaled(part: Part) -> tuple[Operator, Operator]:
+    whole = with_singletons(part.hypergraph)
+    there, degrees = Operator.mean(whole.members, whole.memberships), whole.degrees()
+    mean_degrees = np.maximum(there.matrix() @ degrees, 1)
+    return there, Operator.scaled(whole.memberships, whole.members, degrees**-0.5, mean_degrees**-0.5)
+
+
+class UniGcnII(Encoder):
+    """x0 = ReLU(Linear x); h = 0.9 m + 0.1 x0; x' = ReLU((1 - b) h + b W h), b = ln(1 + 0.5 / layer).
+
+    m sums a node's hyperedge means, each over sqrt(its degree x the members' mean degree).
+    """
+
+    copies = 6
+
+    def build(self, inputs: int, width: int, layers: int) -> None:
+        self.first = glorot(inputs, width)
+        super().build(width, width, layers)
+
+    def forward(self, part: Part) -> Tensor:
+        there, back = part.derived(_degree_scaled)
+        x = start = self.activate(self.first(part.inputs))
+        for depth, layer in enumerate(self.linears, 1):
+            share = math.log(1 + 0.5 / depth)
+            # The identity and the factor 0.9 are folded into the small matrix, which saves passes over h.
+            identity = torch.eye(self.width, device=x.device, dtype=x.dtype)
+            weight = 0.9 * identity.lerp(layer.weight, share)
+            h = (back @ (there @ x)).add_(start, alpha=0.1 / 0.9)
+            x = self.activate(linear(h, weight), last=depth == len(self.linears))
+        return x
+
+
+class Borrowed(Encoder):
+    """A user's module that is called the PyG way, as `module(x, hyperedge_index)`."""
+
+    copies = 16
+
+    def __init__(self, module: nn.Module, width: int) -> None:
+        nn.Module.__init__(self)
+        self.module, self.width = module, width
+
+    def forward(self, part: Part) -> Tensor:
+        return self.module(part.x, part.hyperedge_index)

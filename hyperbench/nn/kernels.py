@@ -1,0 +1,246 @@
+"""Fused CPU loops over float32 rows.
+
+Work is divided into fixed blocks of rows, and sums across rows are returned per block, so that no result
+depends on the number of threads.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch  # noqa: F401  Loaded first, its OpenMP threads also run these loops; two pools would fight.
+from llvmlite import ir
+from numba import njit, prange, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+Array = np.ndarray
+BLOCK = 128
+_AHEAD = 8
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+# Reordering sums lets them vectorise. NaN and infinity keep their meaning, so divergence still shows.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
+_parallel = njit(parallel=True, cache=True, **_OPTIONS)
+_inline = njit(inline="always", **_OPTIONS)
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(args[0], cgutils.voidptr_t), word(0), word(3), word(1)])
+
+    return types.void(types.intp), generate
+
+
+@_inline
+def _row(x: Array, indices: Array, entry: int) -> Array:
+    """The row of `x` that an entry names. Also asks for a later entry's row, which hides the cache miss."""
+    size = x.strides[0]
+    start = np.intp(x.ctypes.data) + size * np.intp(indices[min(entry + _AHEAD, len(indices) - 1)])
+    for offset in range(0, size, 64):
+        _prefetch(start + offset)
+    return x[indices[entry]]
+
+
+@_inline
+def _blocks(count: int) -> int:
+    return (count + BLOCK - 1) // BLOCK
+
+
+@_inline
+def _span(block: int, count: int) -> range:
+    return range(block * BLOCK, min((block + 1) * BLOCK, count))
+
+
+@_inline
+def _add(total: Array, weight: np.float32, row: Array) -> None:
+    for k in range(len(total)):
+        total[k] += weight * row[k]
+
+
+@_inline
+def _clear(total: Array) -> None:
+    for k in range(len(total)):
+        total[k] = _ZERO
+
+
+@_inline
+def _dot(a: Array, b: Array) -> np.float32:
+    total = _ZERO
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+@_inline
+def _add_prelu(total: Array, weight: np.float32, row: Array, bias: Array, slope: np.float32) -> None:
+    for k in range(len(total)):
+        value = row[k] + bias[k]
+        total[k] += weight * (value if value > 0 else slope * value)
+
+
+@_inline
+def _through_prelu(grad: Array, row: Array, bias: Array, slope: np.float32, sums: Array) -> None:
+    """Take `grad` back through PReLU(row + bias) in place; add to the bias's and the slope's gradients."""
+    width = len(grad)
+    of_slope = _ZERO
+    for k in range(width):
+        value = row[k] + bias[k]
+        of_slope += grad[k] * (_ZERO if value > 0 else value)
+        grad[k] *= _ONE if value > 0 else slope
+    _add(sums[:width], _ONE, grad)
+    sums[width] += of_slope
+
+
+@_inline
+def _chance(counter: int, key: int) -> np.uint32:
+    """A uniform 32-bit hash, in operations that vectorise."""
+    state = np.uint32(np.uint32(counter) * np.uint32(0x9E3779B1) + np.uint32(key))
+    state = np.uint32(np.uint32(state ^ (state >> np.uint32(16))) * np.uint32(0x85EBCA6B))
+    state = np.uint32(np.uint32(state ^ (state >> np.uint32(13))) * np.uint32(0xC2B2AE35))
+    return np.uint32(state ^ (state >> np.uint32(16)))
+
+
+@_parallel
+def gather(indptr: Array, indices: Array, weights: Array, x: Array, out: Array) -> None:
+    """out = CSR @ x."""
+    for block in prange(_blocks(len(out))):
+        for i in _span(block, len(out)):
+            total = out[i]
+            _clear(total)
+            for entry in range(indptr[i], indptr[i + 1]):
+                _add(total, weights[entry], _row(x, indices, entry))
+
+
+@_parallel
+def entry_dots(indptr: Array, indices: Array, a: Array, b: Array, out: Array) -> None:
+    """For each entry (i, j), a[i] . b[j]."""
+    for block in prange(_blocks(len(a))):
+        for i in _span(block, len(a)):
+            for entry in range(indptr[i], indptr[i + 1]):
+                out[entry] = _dot(a[i], _row(b, indices, entry))
+
+
+@_parallel
+def pool(indptr: Array, indices: Array, q: Array, h: Array, bias: Array, slope: Array, out: Array) -> None:
+    """For each node, the mean of PReLU(. + bias) over its own row of `h` and its hyperedges' rows of `q`."""
+    for block in prange(_blocks(len(out))):
+        for node in _span(block, len(out)):
+            total = out[node]
+            share = _ONE / np.float32(indptr[node + 1] - indptr[node] + 1)
+            _clear(total)
+            _add_prelu(total, share, h[node], bias, slope[0])
+            for entry in range(indptr[node], indptr[node + 1]):
+                _add_prelu(total, share, _row(q, indices, entry), bias, slope[0])
+
+
+@_parallel
+def unpool_hyperedges(
+    indptr: Array,
+    indices: Array,
+    shares: Array,
+    grad: Array,
+    q: Array,
+    bias: Array,
+    slope: Array,
+    sums: Array,
+) -> None:
+    """`pool` backwards, over the members: overwrite `q` with its gradient."""
+    for block in prange(_blocks(len(q))):
+        total = np.empty(q.shape[1], np.float32)
+        for hyperedge in _span(block, len(q)):
+            _clear(total)
+            for entry in range(indptr[hyperedge], indptr[hyperedge + 1]):
+                _add(total, shares[indices[entry]], _row(grad, indices, entry))
+            state = q[hyperedge]
+            _through_prelu(total, state, bias, slope[0], sums[block])
+            _clear(state)
+            _add(state, _ONE / np.float32(max(indptr[hyperedge + 1] - indptr[hyperedge], 1)), total)
+
+
+@_parallel
+def unpool_nodes(
+    indptr: Array,
+    indices: Array,
+    grad: Array,
+    grad_q: Array,
+    h: Array,
+    bias: Array,
+    slope: Array,
+    sums: Array,
+    out: Array,
+) -> None:
+    """`pool` backwards, over the memberships: the gradient of `h`, directly and through the hyperedges."""
+    for block in prange(_blocks(len(out))):
+        for node in _span(block, len(out)):
+            total = out[node]
+            _clear(total)
+            _add(total, _ONE / np.float32(indptr[node + 1] - indptr[node] + 1), grad[node])
+            _through_prelu(total, h[node], bias, slope[0], sums[block])
+            for entry in range(indptr[node], indptr[node + 1]):
+                _add(total, _ONE, _row(grad_q, indices, entry))
+
+
+@_parallel
+def gate(x: Array, values: Array, slope: Array, rate: float, key: int, sums: Array, out: Array) -> None:
+    """out = values x the derivative of dropout(PReLU(x)). With `values` = x that is the function itself.
+
+    With a gradient as `values` it is the backward pass, and `sums` receives the slope's gradient.
+    """
+    width = x.shape[1]
+    cutoff, scale = np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
+    for block in prange(_blocks(len(x))):
+        start, stop = block * BLOCK, min((block + 1) * BLOCK, len(x))
+        inputs, given, result = x[start:stop].ravel(), values[start:stop].ravel(), out[start:stop].ravel()
+        leak, of_slope = slope[0], _ZERO
+        for k in range(len(inputs)):
+            kept = given[k] * (scale if _chance(start * width + k, key) >= cutoff else _ZERO)
+            of_slope += kept * (_ZERO if inputs[k] > 0 else inputs[k])
+            result[k] = kept * (_ONE if inputs[k] > 0 else leak)
+        sums[block] = of_slope
+
+
+@_parallel
+def shifted_dots(a: Array, b: Array, shifts: Array, squares: Array, out: Array) -> None:
+    """out[s, i] = a[i] . b[i + shifts[s]], cyclically; `squares` gets the squared norms of both."""
+    for block in prange(_blocks(len(a))):
+        for i in _span(block, len(a)):
+            squares[0, i], squares[1, i] = _dot(a[i], a[i]), _dot(b[i], b[i])
+            for s in range(len(shifts)):
+                out[s, i] = _dot(a[i], b[(i + shifts[s]) % len(a)])
+
+
+@_parallel
+def shifted_sums(a: Array, b: Array, shifts: Array, own: Array, weights: Array, out: Array) -> None:
+    """out[i] = own[i] a[i] + the sum over s of weights[s, i] b[i + shifts[s]], cyclically."""
+    for block in prange(_blocks(len(a))):
+        for i in _span(block, len(a)):
+            _clear(out[i])
+            _add(out[i], own[i], a[i])
+            for s in range(len(shifts)):
+                _add(out[i], weights[s, i], b[(i + shifts[s]) % len(a)])
+
+
+@njit(cache=True, nogil=True)
+def thin(
+    indptr: Array, indices: Array, rate: float, key: int, flip: bool, mirror: bool
+) -> tuple[Array, Array]:
+    """Drop entries at `rate`; return the new `indptr` and the positions kept.
+
+    An entry's fate is a hash of (row, column). `flip` swaps the two, so a transpose loses the same entries;
+    `mirror` sorts them, so a symmetric matrix stays symmetric.
+    """
+    cutoff = np.uint32(rate * 2.0**32)
+    starts, kept = np.zeros_like(indptr), np.empty(len(indices), indptr.dtype)
+    count = 0
+    for i in range(len(indptr) - 1):
+        for entry in range(indptr[i], indptr[i + 1]):
+            j = np.intp(indices[entry])
+            first, second = (j, i) if flip or (mirror and j < i) else (i, j)
+            kept[count] = entry
+            count += _chance(second, _chance(first, key)) >= cutoff
+        starts[i + 1] = count
+    return starts, kept[:count]

@@ -1,0 +1,131 @@
+"""The one training loop: an Adam step for each partition in each epoch.
+
+Every step seeds itself from (seed, epoch, partition), so a checkpoint needs no generator state and a resumed
+run ends exactly where an unbroken one does.
+"""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hyperbench import draws, files
+from hyperbench.errors import HyperbenchError
+from hyperbench.nn.backend import reusing_memory
+from hyperbench.training.adam import Adam
+from hyperbench.training.objective import Objective
+from hyperbench.training.parts import Partitions
+from hyperbench.training.team import Team
+
+CHECKPOINT_SECONDS = 10.0
+"""A checkpoint is written after the first epoch that ends this long after the last one."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    epochs: Collection[int]
+    score: Callable[[Objective], float]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    score: float
+    epoch: int
+    resumed: float
+    """Seconds of work that a checkpoint supplied."""
+
+
+def reseed(device: torch.device, *name: object) -> None:
+    key = int(draws.stream_key(*name))
+    torch.default_generator.manual_seed(key)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(key)
+
+
+def fit(
+    objective: Objective,
+    parts: Partitions,
+    seed: int,
+    *,
+    team: Team,
+    validation: Validation | None = None,
+    checkpoint: Path | None = None,
+    advance: Callable[[float], None] = lambda steps: None,
+) -> Outcome:
+    """Train in place. With validation, end at its best epoch."""
+    config = objective.config
+    adam = Adam(objective.parameters(), config.lr, config.weight_decay, objective.decoupled_decay)
+    found = checkpoint and team.leads and checkpoint.exists()
+    state: dict[str, Any] = {"epoch": 0, "seconds": 0.0, "best": (-math.inf, config.epochs, None)}
+    if saved := team.from_leader(torch.load(checkpoint, "cpu", weights_only=True) if found else None):  # type: ignore[arg-type]
+        state = saved
+        objective.load_state_dict(state["model"])
+        adam.state = [tuple(tensor.to(parts.device) for tensor in entry) for entry in state["adam"]]  # type: ignore[misc]
+        advance(state["epoch"] * len(parts))
+    team.follow_leader([*objective.parameters(), *objective.buffers()])
+    resumed, saved_at = state["seconds"], time.monotonic()
+    with reusing_memory():
+        for done in range(state["epoch"] + 1, config.epochs + 1):
+            objective.epoch = done - 1
+            run_epoch(objective, adam, parts, seed, team, advance)
+            if not team.leads:
+                continue
+            if validation and done in validation.epochs:
+                score = validation.score(objective)
+                if score > state["best"][0]:
+                    state["best"] = (score, done, copy.deepcopy(objective.state_dict()))
+            if checkpoint and (done == config.epochs or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
+                state["seconds"] += time.monotonic() - saved_at
+                state.update(epoch=done, model=objective.state_dict(), adam=adam.state)
+                with files.atomic(checkpoint) as temporary, temporary.open("wb") as file:
+                    torch.save(state, file)
+                saved_at = time.monotonic()
+    score, epoch, weights = state["best"]
+    if weights:
+        objective.load_state_dict(weights)
+    return Outcome(score, epoch, resumed)
+
+
+def run_epoch(
+    objective: Objective,
+    adam: Adam,
+    parts: Partitions,
+    seed: int,
+    team: Team,
+    advance: Callable[[float], None],
+) -> None:
+    """Visit the partitions in a fresh order, shared out among the team."""
+    objective.train()
+    mine = team.share(draws.permutation(len(parts), "order", seed, objective.epoch).tolist())
+    due = zip(mine, parts.visit(mine), strict=True)
+    for start in range(0, len(parts), team.size):
+        index, part = next(due, (None, None))
+        reseed(parts.device, "step", seed, objective.epoch, index)
+        loss = objective.loss(part) if part is not None and len(part.nodes) > 1 else None
+        if loss is not None:
+            if not loss.isfinite():
+                raise HyperbenchError(
+                    f"Training diverged in epoch {objective.epoch + 1}: the loss is {loss.item()}. Lower `lr`."
+                )
+            loss.backward()
+        team.average_gradients(adam.parameters)
+        adam.step()
+        objective.after_step()
+        advance(min(team.size, len(parts) - start))
+    team.follow_leader(list(objective.buffers()))
+
+
+@torch.no_grad()
+def embed(objective: Objective, parts: Partitions, out: np.ndarray) -> np.ndarray:
+    """Fill `out` partition by partition, each node from its home partition."""
+    objective.eval()
+    dtype = torch.from_numpy(out[:0]).dtype
+    for part in parts:
+        out[part.nodes[: part.num_own]] = objective.embed(part)[: part.num_own].to("cpu", dtype).numpy()
+    return out

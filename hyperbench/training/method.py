@@ -1,0 +1,53 @@
+"""What a method is, and what it is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from hyperbench.settings import Settings
+from hyperbench.tasks.data import TaskData
+from hyperbench.training.team import Team
+
+Scores = dict[tuple[str, int], np.ndarray]
+"""For each protocol and fold, a score per test pair."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One call of a method."""
+
+    task: TaskData
+    config: Any
+    """An instance of the method's `config`."""
+    seed: int
+    device: torch.device
+    output: Callable[[int], np.ndarray]
+    """Makes the array to fill with embeddings of a given width. It may be a mapped file, and float16."""
+    search: Mapping[str, Sequence[Any]]
+    """The values to try for each setting; empty unless tuning."""
+    checkpoints: Path | None
+    team: Team
+    encoder: torch.nn.Module | None = None
+    """A user's module, to train in place of the method's encoder."""
+    settled: dict[str, Any] = field(default_factory=dict)
+    """The method records here the settings that it worked out or chose."""
+    chosen: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Likewise for each `protocol/fold`, if it chooses for each."""
+    resumed: list[float] = field(default_factory=list)
+    """Seconds of training that were taken from checkpoints, so that the run reports its whole cost."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    name: str
+    summary: str
+    compute: Callable[[Run], np.ndarray | Scores | None]
+    """Returns the filled `run.output`, or pair scores. Only the leader of a team need return anything."""
+    config: type[Settings] = Settings
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """What tuning searches."""
+    track: Literal["label-free", "supervised"] = "label-free"

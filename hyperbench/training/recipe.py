@@ -1,0 +1,198 @@
+"""A trained method as an encoder, an objective and a choice of input; and tuning it on validation pairs."""
+
+import copy
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from hyperbench.errors import HyperbenchError
+from hyperbench.hypergraph import Features
+from hyperbench.metrics import average_precision
+from hyperbench.nn.encoders import Borrowed, Encoder
+from hyperbench.partition.api import partition
+from hyperbench.progress import progress
+from hyperbench.training import supervision
+from hyperbench.training.loop import Validation, embed, fit, reseed
+from hyperbench.training.method import Method, Run, Scores
+from hyperbench.training.objective import Config, Objective
+from hyperbench.training.parts import Partitions
+from hyperbench.training.planning import plan
+from hyperbench.training.storage import allocate, features_or_noise
+
+
+def plain_features(run: Run) -> Features:
+    return features_or_noise(run.task, run.seed)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The `compute` of a trained method."""
+
+    encoder: type[Encoder]
+    objective: type[Objective]
+    instead: str | None
+    """For a full-input method, what to use where it cannot fit."""
+    inputs: Callable[[Run], Features]
+    infer: Callable[[Any, Partitions, np.ndarray], np.ndarray]
+
+    def __call__(self, run: Run) -> np.ndarray | Scores | None:
+        parts = self._partitions(run)
+        if issubclass(self.objective, supervision.PairLoss):
+            return self._supervised(run, parts)
+        validate = None
+        if run.search:
+            from hyperbench.evaluation.heads import validation_ap
+
+            def validate(embeddings: np.ndarray) -> float:
+                return float(np.mean([validation_ap(run.task, embeddings, p) for p in run.task.protocols]))
+
+        objective, settled = self._select(run, parts, "Training", validate, run.search.get("epochs"))
+        run.settled.update(settled)
+        if not run.team.leads:
+            return None
+        with progress("Embedding", None):
+            return self.infer(objective, parts, run.output(objective.encoder.width))
+
+    def _partitions(self, run: Run) -> Partitions:
+        """Planned from the raw features' shape, so that a refusal comes before any work."""
+        hypergraph, raw = run.task.hypergraph, run.task.features
+        dense = raw is None or isinstance(raw, np.ndarray) or run.encoder is not None
+        width = 128 if raw is None else raw.shape[1]
+        feature_bytes = 4 * width if dense else 16 * raw.nnz / hypergraph.num_nodes  # type: ignore[union-attr]
+        encoder = Borrowed(run.encoder, run.config.width) if run.encoder else self._encoder(run.config, width)
+        count = None
+        if run.team.leads:
+            count = plan(
+                hypergraph,
+                self.objective(encoder, run.config, width),
+                feature_bytes,
+                run.device,
+                self.instead,
+            )
+        run.settled["partitions"] = count = run.team.from_leader(count)
+        return Partitions(
+            hypergraph, self.inputs(run), partition(run.task, count), run.device, run.config.overlap
+        )
+
+    def _encoder(self, config: Config, inputs: int) -> Encoder:
+        return self.encoder(inputs, config.width, config.layers, config.dropout)
+
+    def _start(self, run: Run, config: Config, parts: Partitions, label: str) -> Objective:
+        reseed(run.device, "start", run.seed, label)
+        inputs = parts.features.shape[1]
+        encoder = _borrow(run.encoder, parts) if run.encoder else self._encoder(config, inputs)
+        return self.objective(encoder, config, inputs).to(run.device)
+
+    def _select(
+        self,
+        run: Run,
+        parts: Partitions,
+        label: str,
+        validate: Callable[[np.ndarray], float] | None,
+        epochs: Sequence[int] | None,
+        prepare: Callable[[Any], None] = lambda objective: None,
+    ) -> tuple[Objective, dict[str, Any]]:
+        """Train once for each point of the grid; a training serves all its `epochs`. Keep the best."""
+        epochs = epochs or [run.config.epochs]
+        grid = {key: values for key, values in run.search.items() if key != "epochs"}
+        trials = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+        def score(objective: Objective) -> float:
+            assert validate
+            out = allocate(run.task.hypergraph.num_nodes, objective.encoder.width)
+            return validate(self.infer(objective, parts, out))
+
+        outcomes = []
+        with progress(label, len(trials) * max(epochs) * len(parts)) as advance:
+            for number, trial in enumerate(trials):
+                config = run.config.model_copy(update={**trial, "epochs": max(epochs)})
+                objective = self._start(run, config, parts, label)
+                prepare(objective)
+                outcome = fit(
+                    objective,
+                    parts,
+                    run.seed,
+                    team=run.team,
+                    validation=Validation(epochs, score) if validate else None,
+                    checkpoint=run.checkpoints and run.checkpoints / f"{label.replace('/', '-')}-{number}.pt",
+                    advance=advance,
+                )
+                run.resumed.append(outcome.resumed)
+                outcomes.append((outcome.score, objective, {**trial, "epochs": outcome.epoch}))
+        _, objective, settled = max(outcomes, key=lambda outcome: outcome[0])
+        if run.encoder:
+            run.encoder.load_state_dict(objective.encoder.module.state_dict())  # type: ignore[union-attr]
+        return objective, settled
+
+    def _supervised(self, run: Run, parts: Partitions) -> Scores | None:
+        """A fresh model for each protocol and fold, because one fold's test pairs are another's training pairs."""
+        scores = {
+            key: self._fold(run, parts, *key) for key in itertools.product(run.task.protocols, run.task.folds)
+        }
+        return scores if run.team.leads else None
+
+    def _fold(self, run: Run, parts: Partitions, protocol: str, fold: int) -> np.ndarray:
+        task, last, every = run.task, run.config.epochs, supervision.VALIDATE_EVERY
+        train, valid, test = (task.pairs(split, protocol, fold) for split in ("train", "valid", "test"))
+        objective, run.chosen[f"{protocol}/{fold}"] = self._select(
+            run,
+            parts,
+            f"Training {protocol}/{fold}",
+            lambda embeddings: average_precision(
+                valid.label, supervision.pair_logits(task, embeddings, valid)
+            ),  # type: ignore[arg-type]
+            [*range(every, last, every), last],
+            lambda objective: objective.supervise(task, train),
+        )
+        if not run.team.leads:
+            return np.empty(0)
+        out = allocate(task.hypergraph.num_nodes, objective.encoder.width)
+        return supervision.pair_logits(task, self.infer(objective, parts, out), test)
+
+
+def _borrow(module: torch.nn.Module, parts: Partitions) -> Borrowed:
+    """A copy of a user's module, so that each trial starts alike, after one call to learn its width."""
+    module, part = copy.deepcopy(module).to(parts.device).eval(), parts[0]
+    with torch.no_grad():
+        out = module(part.x, part.hyperedge_index)
+    if not isinstance(out, torch.Tensor) or out.ndim != 2 or len(out) != len(part.nodes):
+        raise HyperbenchError(
+            "`encoder(x, hyperedge_index)` must return one tensor with a row for each node."
+        )
+    return Borrowed(module, out.shape[1])
+
+
+def trained(
+    name: str,
+    summary: str,
+    encoder: type[Encoder],
+    objective: type[Objective],
+    config: type[Config],
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    *,
+    instead: str | None = None,
+    inputs: Callable[[Run], Features] = plain_features,
+    infer: Callable[[Any, Partitions, np.ndarray], np.ndarray] = embed,
+) -> Method:
+    """A method on the shared loop. It is partitioned unless `instead` names its partitioned form."""
+    advice = instead and f"Use the partitioned form: {instead}."
+    return Method(
+        name=name,
+        summary=summary,
+        compute=Recipe(encoder, objective, advice, inputs, infer),
+        config=config,
+        grid=grid or {},
+        track="supervised" if issubclass(objective, supervision.PairLoss) else "label-free",
+    )
+
+
+def full_and_partitioned(name: str, summary: str, *recipe: Any) -> list[Method]:
+    """`name` on the whole hypergraph, and `name-part`; the other arguments are those of `trained`."""
+    return [
+        trained(name, f"{summary}.", *recipe, instead=f"{name}-part"),
+        trained(f"{name}-part", f"{summary}, on partitions.", *recipe),
+    ]

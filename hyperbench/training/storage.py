@@ -1,0 +1,47 @@
+"""Arrays with a row per node, in memory when small and in a mapped scratch file when not."""
+
+import tempfile
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from hyperbench import draws, files
+from hyperbench.hypergraph import Features, chunks
+from hyperbench.tasks.data import TaskData
+
+IN_MEMORY = 2**30
+"""Bytes."""
+ROWS_AT_ONCE = 2**16
+RANDOM_FEATURES = 128
+
+
+def allocate(rows: int, width: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Zeros. A scratch file has no name, so it is gone with the array, even after a kill."""
+    size = rows * width * np.dtype(dtype).itemsize
+    if size <= IN_MEMORY:
+        return np.zeros((rows, width), dtype)
+    files.home().mkdir(parents=True, exist_ok=True)
+    files.require_space(files.home(), size, "a scratch array")
+    with tempfile.TemporaryFile(dir=files.home()) as file:
+        return np.asarray(np.memmap(file, dtype, "w+", shape=(rows, width)))
+
+
+def fill(out: np.ndarray, make: Callable[[slice], np.ndarray]) -> np.ndarray:
+    """Set each chunk of rows to `make(rows)`."""
+    for rows in chunks(len(out), ROWS_AT_ONCE):
+        out[rows] = make(rows)
+    return out
+
+
+def fill_gaussian(out: np.ndarray, *name: object) -> np.ndarray:
+    """Standard normal values from the stream called `name`."""
+    generator = np.random.default_rng(draws.stream_key(*name))
+    return fill(out, lambda rows: generator.standard_normal(out[rows].shape, np.float32))
+
+
+def features_or_noise(task: TaskData, seed: int) -> Features:
+    """The task's features; seeded Gaussian columns if it has none."""
+    if task.features is not None:
+        return task.features
+    return fill_gaussian(allocate(task.hypergraph.num_nodes, RANDOM_FEATURES), "features", seed)
