@@ -42,8 +42,8 @@ def _from_source_ids(ids: Any, task: TaskData) -> np.ndarray:
     if rows.null_count:
         stray = text.filter(rows.is_null())[0].as_py()
         raise HyperbenchError(
-            f"{task.dataset} has no node with source id {stray!r} ({rows.null_count:,} unknown in all). Remove "
-            f"those rows. The known ids are in {task._archive.file(layout.NODES)}."
+            f"{task.dataset} has no node with source id {stray!r} ({rows.null_count:,} unknown in all). "
+            f"Remove those rows. The known ids are in {task._archive.file(layout.NODES)}."
         )
     return known["node"].take(rows).to_numpy()
 
@@ -78,6 +78,6 @@ def _require_each_once(nodes: np.ndarray, ids: Any, task: TaskData) -> None:
         raise HyperbenchError(f"Node id {ids[row]} is repeated ({seen[nodes[row]]} rows): {wanted}.")
     if len(nodes) < count:
         raise HyperbenchError(
-            f"Rows are missing for {count - len(nodes):,} node ids, first {seen.argmin()}: {wanted}, isolated "
-            "ones too."
+            f"Rows are missing for {count - len(nodes):,} node ids, first {seen.argmin()}: {wanted}, "
+            "isolated ones too."
         )

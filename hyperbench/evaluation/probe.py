@@ -57,11 +57,16 @@ def open_probe(task: TaskData, vectors: Vectors) -> Iterator[Head]:
             closed.set()
 
 
+def _rounded_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """In float32, OpenBLAS rounds a row by its place in the block, which would untie equal vectors."""
+    return (left.astype(np.float64) @ right.astype(np.float64)).astype(np.float32)
+
+
 @contextmanager
 def _products(with_torch: bool) -> Iterator[Product]:
     """A matrix product that uses the calling thread only."""
     if not with_torch:
-        yield np.matmul
+        yield _rounded_product
         return
     import torch
 
@@ -72,7 +77,7 @@ def _products(with_torch: bool) -> Iterator[Product]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield onednn if hasattr(torch.ops.mkldnn, "_linear_pointwise") else np.matmul
+        yield onednn if hasattr(torch.ops.mkldnn, "_linear_pointwise") else _rounded_product
     finally:
         torch.set_num_threads(threads)
 
@@ -116,7 +121,7 @@ def _distinct(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Probe:
     """For one thread at a time, as it reuses its buffers."""
 
-    def __init__(self, vectors: Vectors, product: Product = np.matmul) -> None:
+    def __init__(self, vectors: Vectors, product: Product = _rounded_product) -> None:
         self.vectors, self.product, self.width = vectors, product, vectors.width
         self._hidden = np.empty((0, self.width), np.float32)
 

@@ -1,0 +1,142 @@
+"""Finding the separator, the header and the first row of a delimited text file from its first lines."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from hyperbench.errors import HyperbenchError
+
+SEPARATORS = "\t;|, "
+"""By precedence: commas and spaces also turn up inside cells."""
+MAX_LINE = 2**22
+MAX_COLUMNS = 2**15
+_SAMPLE_LINES = 200
+_NUMBER = re.compile(r"[-+]?([\d.,]*\d[.,]?([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+
+Line = tuple[int, list[str]]
+"""The number of lines before a row, and its cells."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    skip: int
+    """Lines before the first row of data."""
+    width: int
+    names: dict[int, str]
+    """By position, for the columns in use; empty text for one with no name."""
+
+
+def column_name(text: str) -> str:
+    """Letter case, surrounding space, a leading # and the choice of `_`, `-` or space do not matter."""
+    return re.sub(r"[\s-]+", "_", text.lstrip("# \t").strip().lower())
+
+
+def find_layout(path: Path, origin: str, headers: Sequence[Sequence[str]], numeric: bool) -> Layout:
+    """Under the first row that has every name of one of `headers`; failing that, if `numeric`, by shape."""
+    sample = _sample(path, origin)
+    splits = {separator: _split(sample, separator) for separator in SEPARATORS}
+    if not splits[","]:
+        raise HyperbenchError(f"{origin} is empty.")
+    widths = {separator: _usual_width(lines) for separator, lines in splits.items()}
+    fitting = [separator for separator in SEPARATORS if widths[separator] > 1] or [","]
+    if (width := widths[fitting[0]]) > MAX_COLUMNS:
+        raise HyperbenchError(
+            f"{origin} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Is it transposed?"
+        )
+    for separator in fitting:
+        lines = splits[separator]
+        for at, (_, cells) in enumerate(lines):
+            names = set(map(column_name, cells)) if not _is_numbers(cells) else set()
+            if any(names >= set(header) for header in headers) and _heads(cells, lines[at + 1 :]):
+                return _layout(separator, cells, lines[at + 1 :], len(sample))
+    lines = splits[fitting[0]]
+    full = [at for at, (_, cells) in enumerate(lines) if len(cells) == width and _is_data(cells)]
+    if not numeric:
+        seen = next(cells for _, cells in lines if len(cells) == width)
+        raise missing_columns(origin, headers[0], seen)
+    if not full:
+        raise HyperbenchError(f"{origin} has no rows of numbers in its first {len(sample)} lines.")
+    start = full[0] + _counts_columns(lines[full[0]][1])
+    above = lines[start - 1][1] if start else []
+    return _layout(fitting[0], above if _heads(above, lines[start:]) else [], lines[start:], len(sample))
+
+
+def missing_columns(origin: object, wanted: Sequence[str], seen: Sequence[str]) -> HyperbenchError:
+    return HyperbenchError(
+        f"{origin} needs a header that names the columns {' and '.join(map(repr, wanted))}, with a cell for "
+        f"each column. It has {', '.join(repr(cell[:40]) for cell in seen[:8])}. Add or rename them."
+    )
+
+
+def _sample(path: Path, origin: str) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as file:
+        while len(lines) < _SAMPLE_LINES and size < MAX_LINE and (line := file.readline(MAX_LINE)):
+            if len(line) == MAX_LINE:
+                raise HyperbenchError(
+                    f"{origin} has a line of over {MAX_LINE:,} characters. Is it transposed?"
+                )
+            if "\0" in line:
+                raise UnicodeError("it has zero bytes")
+            lines.append(line)
+            size += len(line)
+    return lines
+
+
+def _split(sample: list[str], separator: str) -> list[Line]:
+    """The rows that are not blank."""
+    reader, lines, before = csv.reader(sample, delimiter=separator), [], 0
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                lines.append((before, [cell.strip() for cell in cells]))
+            before = reader.line_num
+    except csv.Error:  # A cell beyond the module's limit: a long line, under a separator that it lacks.
+        lines.append((before, ["?"]))
+    return lines
+
+
+def _usual_width(lines: list[Line]) -> int:
+    """Of equally common widths, that of the later rows."""
+    counts = Counter(len(cells) for _, cells in reversed(lines))
+    return max(counts, key=counts.__getitem__, default=0)
+
+
+def _is_numbers(cells: list[str]) -> bool:
+    return all(_NUMBER.fullmatch(cell) for cell in cells if cell)
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Numbers, perhaps after an id."""
+    filled = [cell for cell in cells if cell]
+    return _is_numbers(filled[1:] or filled)
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """A header that numbers its columns, as pandas does: from 0, or after a name also from 1."""
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    starts = (0,) if _NUMBER.fullmatch(cells[0]) else (0, 1)
+    return any(numbers == [str(start + at) for at in range(len(numbers))] for start in starts)
+
+
+def _heads(cells: list[str], rows: list[Line]) -> bool:
+    """Whether `cells` has one for each column of `rows`, apart from empty ones at the end."""
+    width = _usual_width(rows) or len(cells)
+    unnamed = (cell for _, row in rows if len(row) == width for cell in row[len(cells) :])
+    return not any(cells[width:]) and not any(unnamed) and (width == 1 or any(cells[1:]))
+
+
+def _layout(separator: str, header: list[str], rows: list[Line], sampled: int) -> Layout:
+    width = _usual_width(rows) or len(header)
+    names = [*map(column_name, header), *[""] * width]
+    full = [cells for _, cells in rows if len(cells) == width]
+    used = {at: names[at] for at in range(width) if names[at] or any(cells[at] for cells in full)}
+    return Layout(separator, rows[0][0] if rows else sampled, width, used)
