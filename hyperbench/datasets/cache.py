@@ -4,7 +4,7 @@ An archive enters by one rename, so readers need no lock. Writers hold the datas
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,6 +89,14 @@ class Slot:
 
 def slots(name: str = "*") -> list[Slot]:
     """The archives in the cache, by name, oldest version first."""
-    folders = (path.name for path in (home() / "datasets").glob(f"{name}@*"))
-    references = sorted(parse_reference(folder) for folder in folders if is_reference(folder))
-    return [Slot(name, version) for name, version in references if version]
+    return _named((home() / "datasets").glob(f"{name}@*"))
+
+
+def set_aside(name: str) -> list[Slot]:
+    """The slots whose archive a killed replacement left in `work`."""
+    return _named(path.parent for path in (home() / "work").glob(f"{name}@*/replaced"))
+
+
+def _named(folders: Iterable[Path]) -> list[Slot]:
+    references = (parse_reference(folder.name) for folder in folders if is_reference(folder.name))
+    return [Slot(name, version) for name, version in sorted(references) if version]

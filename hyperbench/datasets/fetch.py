@@ -67,7 +67,7 @@ class Fetcher:
     _silent: set[str] = field(default_factory=set)
 
     def get(self, file: Upstream, locations: Iterable[Location], folder: Path) -> tuple[Path, FileRecord]:
-        """A good copy of `file`, and its hash. A local file is used where it lies; a download goes to `folder`."""
+        """A good copy of `file`, and its hash. Downloads go to `folder`; local files stay put."""
         target = folder / file.name
         faults = []
         for location in [target, *locations] if target.exists() else locations:
@@ -113,13 +113,12 @@ def _download(url: str, file: Upstream, target: Path) -> FileRecord:
     try:
         found = _check(partial, file)
     except _Refused:
-        partial.unlink(missing_ok=True)
+        _discard(partial)
         if resumed:  # The fault may lie in the bytes of the earlier attempt.
             return _download(url, file, target)
         raise
-    finally:
-        _validator_of(partial).unlink(missing_ok=True)
     partial.replace(target)
+    _discard(partial)
     return found
 
 
@@ -181,7 +180,7 @@ def _span(response: requests.Response, start: int, partial: Path) -> tuple[int, 
     if status == 206 and span:
         return start, int(span[1])
     if status in (206, 416):
-        partial.unlink(missing_ok=True)
+        _discard(partial)
         raise _Interrupted("the server cannot continue the earlier download")
     if status in (408, 429, 500, 502, 503, 504):
         try:
@@ -210,10 +209,13 @@ def _receive(response: requests.Response, file: Upstream, partial: Path, total: 
         while block := response.raw.read1(1 << 20, decode_content=False):
             done += len(block)
             if done > most:
-                partial.unlink()
-                raise _Refused(f"it has more than {most:,} bytes")
+                break
             out.write(block)
+            out.flush()
             advance(len(block))
+    if done > most:
+        _discard(partial)
+        raise _Refused(f"it has more than {most:,} bytes")
     if total is not None and done < total:
         raise _Interrupted("the connection was cut")
 
@@ -224,3 +226,8 @@ def _size(path: Path) -> int:
 
 def _validator_of(partial: Path) -> Path:
     return partial.with_suffix(".version")
+
+
+def _discard(partial: Path) -> None:
+    for path in (partial, _validator_of(partial)):
+        path.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from hyperbench.archive.manifest import Record
 from hyperbench.archive.reader import Archive
 from hyperbench.datasets import bundle, catalog
-from hyperbench.datasets.cache import Slot
+from hyperbench.datasets.cache import Slot, set_aside
 from hyperbench.datasets.catalog import Listing, Upstream
 from hyperbench.datasets.fetch import Fetcher, Unavailable, on_mirrors, shown
 from hyperbench.datasets.integrity import verify
@@ -32,8 +32,9 @@ def obtain(reference: str, limit: int | None, *, force: bool) -> bool:
     if listing := catalog.find(name, version):
         version = listing.version
     elif not version:
-        pointers = _documents(fetcher, bundle.latest_name(name), bundle.Latest)
-        if not (version := max((latest.version for latest in pointers), default=None)):
+        released = (latest.version for latest in _documents(fetcher, bundle.latest_name(name), bundle.Latest))
+
+        if not (version := max([*released, *(slot.version for slot in set_aside(name))], default=None)):
             return False
     slot = Slot(name, version)
     with slot.locked():

@@ -1,0 +1,57 @@
+import hashlib
+
+import pytest
+
+from hyperbench.datasets import api, catalog
+from hyperbench.plugins import load_plugin
+
+
+@pytest.mark.parametrize("path", sorted(catalog.FOLDER.iterdir()), ids=lambda path: path.stem)
+def test_each_recipe_fits_its_builder(path):
+    listing = catalog.Listing.model_validate_json(path.read_bytes())
+    builder = load_plugin("builder", listing.builder)
+    assert path == catalog.recipe_path(listing.name, listing.version)
+    assert builder.options.parse(listing.options).model_dump(include=set(listing.options)) == listing.options
+    assert builder.synthetic == listing.synthetic == (not listing.files)
+    assert all(file.url or listing.obtain for file in listing.files)
+    assert listing.synthetic or (listing.personal_data and listing.biases)
+    if listing.digest:
+        assert all(file.size and file.sha256 for file in listing.files)
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("dblp", [41_302, 22_363, 99_561, 6]),
+        ("cora-ca", [2_708, 1_072, 4_585, 7]),
+        ("dbis", [72_902, 60_694, 192_415, 464]),
+        ("walmart-trips", [88_860, 69_906, 460_630, 11]),
+    ],
+)
+def test_real_files_give_the_pinned_dataset(real_data, session_home, monkeypatch, name, counts):
+    monkeypatch.setenv("HYPERBENCH_HOME", str(session_home))
+    monkeypatch.setenv("HYPERBENCH_MIRROR", str(real_data / "mirror"))
+    manifest, listing = api.download(name).manifest, catalog.find(name)
+    assert list(catalog.counts_of(manifest).values()) == counts
+    assert manifest.digest == listing.digest
+    assert listing.has_features_of(manifest)
+
+
+def test_pin_records_hashes_counts_and_digest_once(cli, recipe, server, raw):
+    recipe(files=[{"name": raw.name, "url": f"{server.url}/{raw.name}"}], size_bound=10**6)
+    assert cli("pin", "small").exit_code == 0
+    listing = catalog.find("small")
+    assert (listing.status, listing.download_size) == ("pinned", raw.stat().st_size)
+    assert listing.files[0].sha256 == hashlib.sha256(raw.read_bytes()).hexdigest()
+    assert listing.digest == api.open_dataset("small").manifest.digest
+    assert listing.counts["num_incidences"] == 720
+
+    recipe(**listing.model_dump() | {"digest": "0" * 64})
+    assert "already pinned" in cli("pin", "small").stderr
+    assert cli("pin", "small", "--force").exit_code == 0
+    assert catalog.find("small") == listing
+
+
+@pytest.mark.parametrize("name", ["toy", "mine"])
+def test_only_real_catalog_data_can_be_pinned(cli, name):
+    assert "Only a catalog recipe of real data" in cli("pin", name).stderr
