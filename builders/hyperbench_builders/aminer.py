@@ -1,6 +1,5 @@
 """AMiner's citation dumps and the Open Academic Graph, in whichever container they come."""
 
-import json
 import re
 from functools import partial
 from typing import Literal
@@ -10,14 +9,14 @@ from pydantic import Field
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
-from hyperbench_builders import blocks, json_arrays
+from hyperbench_builders import blocks
 from hyperbench_builders.inputs import Member
+from hyperbench_builders.json_records import ARRAY, JsonRecords
 from hyperbench_builders.options import AbstractOptions
 from hyperbench_builders.papers import (
     NO_AUTHOR_ID,
     distinct_papers,
     indexed_words,
-    present,
     pseudonyms,
     to_papers,
     without_addresses,
@@ -26,7 +25,6 @@ from hyperbench_builders.papers import (
 from hyperbench_builders.scanning import Reading, scan
 from hyperbench_builders.staging import stage_in
 
-_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s{0,500}\[\s*\{")
 _TAGGED = re.compile(rb"^#index", re.MULTILINE)
 _LINES = re.compile(rb'^(\xef\xbb\xbf)? *\{ *"', re.MULTILINE)
 _DATA_NAME = re.compile(r"(?!readme|licen[cs]e).*\.(txt|jsonl?|ndjson)")
@@ -54,12 +52,10 @@ def read(job: Job, options: AminerOptions) -> Source:
 
 def _choose(options: AminerOptions, member: Member) -> Reading | None:
     head = member.head()
-    if _ARRAY.match(head):
-        return Reading("papers", json_arrays.objects, _json_query(options))
     if _TAGGED.search(head):
         return Reading("papers", blocks.paragraphs, _tagged_query(options))
-    if _LINES.search(head):
-        return Reading("papers", blocks.lines, _json_query(options))
+    if ARRAY.match(head) or _LINES.search(head):
+        return _json_reading(options)
     if _DATA_NAME.fullmatch(member.name):
         raise HyperbenchError(
             f"{member.path} is not AMiner's tagged text, JSON lines or a JSON array in UTF-8. "
@@ -68,44 +64,39 @@ def _choose(options: AminerOptions, member: Member) -> Reading | None:
     return None
 
 
-def _json_query(options: AminerOptions) -> str:
-    identity = {"id": "VARCHAR", "_id": "VARCHAR"}
-    shape = {**identity, "title": "VARCHAR", "year": "INTEGER", "authors": [identity]}
-    # from_json gives an object read as VARCHAR as its JSON text, so one column takes both of a field's forms.
+def _json_reading(options: AminerOptions) -> Reading:
+    columns = {
+        "node": ["id", "_id"],
+        "title": ["title"],
+        "year_text": ["year"],
+        "ids": ["authors.[].id", "authors.[]._id"],
+        "names": [
+            "authors.[]"
+        ],  # V10 lists bare names. An author object without an id is never known by name.
+    }
     if options.label == "venue":
-        shape["venue"] = "VARCHAR"
-        names = json.dumps(dict.fromkeys(["raw", "name", "name_d", *identity], "VARCHAR"))
-        parsed = f"CASE WHEN prefix(p.venue, '{{\"') OR p.venue = '{{}}' THEN try(from_json(p.venue, '{names}')) END"
-        choices = ", ".join(present(f"detail.{key}") for key in json.loads(names))
-        label = f"CASE WHEN detail IS NULL THEN {present('p.venue')} ELSE coalesce({choices}) END"
+        columns["venue"] = ["venue", *(f"venue.{key}" for key in ("raw", "name", "name_d", "id", "_id"))]
+        label = "venue"
     else:
-        shape["fos"] = "JSON"
-        parsed = """list_filter(from_json(p.fos, '[{"name": "VARCHAR", "w": "DOUBLE"}]'), lambda f: f.name <> '')"""
-        weights = "list_transform(detail, lambda f: coalesce(f.w, 0))"
-        label = f"""CASE WHEN len(detail) > 0 THEN detail[list_position({weights}, list_max({weights}))].name
-            WHEN json_type(p.fos, '$[0]') = 'VARCHAR' THEN {present("(p.fos ->> '$[0]')")} END"""
+        columns |= {"fields": ["fos.[].name", "fos.[]"], "weights": ["fos.[].w"]}
+        weights = (
+            "list_transform(weights, lambda w, i: if(fields[i] IS NULL, NULL, coalesce(try(w::DOUBLE), 0)))"
+        )
+        label = f"fields[list_position({weights}, list_max({weights}))]"
     abstract = ""
     if options.abstracts:
-        shape |= {"abstract": "VARCHAR", "indexed_abstract": "VARCHAR"}
-        abstract = f", coalesce(nullif(p.abstract, ''), {indexed_words('p.indexed_abstract')}) AS abstract"
-    # V10 lists bare names. An author object without an id is never known by its name.
-    names = """list_transform(
-        list_filter(json_extract(record, '$.authors[*]'), lambda a: json_type(a) = 'VARCHAR'), lambda a: a ->> '$')"""
-    return f"""
-        SELECT position, node, {without_addresses("p.title")} AS title, {label} AS label, authors {abstract},
-            CASE WHEN p IS NULL THEN '{blocks.INCOMPLETE}' WHEN node IS NULL THEN 'no paper id' END AS fault,
-            {year_skip(options)} AS skip, len(p.authors) - len(authors) AS "count: {NO_AUTHOR_ID}"
+        columns |= {"plain": ["abstract"], "indexed": ["indexed_abstract"]}
+        abstract = f", coalesce(plain, {indexed_words('indexed')}) AS abstract"
+    query = f"""
+        SELECT position, node, {without_addresses("title")} AS title, {label} AS label, authors {abstract},
+            CASE WHEN node IS NULL THEN 'no paper id' END AS fault, {year_skip(options)} AS skip,
+            len(ids) - len(authors) AS "count: {NO_AUTHOR_ID}"
         FROM (
-            SELECT *, p.year, coalesce({present("p.id")}, {present("p._id")}) AS node, {parsed} AS detail,
-                CASE WHEN len(ids) = 0 AND len(p.authors) > 0 THEN {pseudonyms(names)} ELSE ids END AS authors
-            FROM (
-                SELECT *, list_filter(
-                    list_transform(p.authors, lambda a: coalesce({present("a.id")}, {present("a._id")})),
-                    lambda id: id IS NOT NULL
-                ) AS ids
-                FROM (SELECT *, try(from_json(record, '{json.dumps(shape)}')) AS p FROM block)
-            )
+            SELECT *, TRY_CAST(year_text AS INTEGER) AS year, list_filter(ids, lambda id: id NOT NULL) AS known,
+                CASE WHEN len(known) > 0 THEN known ELSE {pseudonyms("names")} END AS authors
+            FROM block
         )"""
+    return Reading("papers", JsonRecords(columns, whole=["indexed"]), query)
 
 
 def _tagged_query(options: AminerOptions) -> str:

@@ -1,7 +1,7 @@
 """Cutting a stream into blocks of whole records, which threads then turn into Arrow tables."""
 
 import codecs
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hyperbench.errors import HyperbenchError
+from hyperbench.hypergraph import chunks
 from hyperbench_builders.inputs import Member
 
 MAX_RECORD = 64 << 20
@@ -19,6 +20,7 @@ INCOMPLETE = "incomplete or invalid record"
 
 LF, CR = b"\n\r"
 _SLACK = 1 << 16
+_CACHED = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,13 @@ class Block:
     data: np.ndarray
     """The bytes."""
     rows: pa.Table
-    """Binary columns, and `position`: the record's number in the block."""
+    """Columns with bytes for text, and `position`: the record's number in the block."""
     starts: Callable[[], np.ndarray]
     """Where in `data` each record starts. Asked for only to report a fault."""
     rejected: list[int] = field(default_factory=list)
     """Positions of the records that gave no row."""
+    lines: int | None = None
+    """How many lines `data` holds, if parsing found that out."""
 
 
 Blocks = Iterator[Callable[[], Block]]
@@ -43,6 +47,11 @@ def too_long(member: Member) -> HyperbenchError:
     )
 
 
+def allocate(size: int) -> np.ndarray:
+    """Bytes from Arrow's pool, which reuses them. NumPy's are new pages each time, as dear as parsing them."""
+    return np.frombuffer(pa.allocate_buffer(size), np.uint8)
+
+
 def pieces(member: Member, size: int, *, whole_lines: bool = True) -> Iterator[tuple[np.ndarray, bool]]:
     """About `size` writable bytes at a time, and whether nothing but white space follows them."""
     stream = member.stream
@@ -50,7 +59,7 @@ def pieces(member: Member, size: int, *, whole_lines: bool = True) -> Iterator[t
         stream.read(3)
     last = not stream.peek(1)
     while not last:
-        data = np.empty(size + _SLACK, np.uint8)
+        data = allocate(size + _SLACK)
         count = stream.readinto(data[:size].data)
         rest = stream.readline(MAX_RECORD) if whole_lines else b""
         while len(rest) < MAX_RECORD and (ahead := stream.peek(1)).isspace():
@@ -67,30 +76,23 @@ def pieces(member: Member, size: int, *, whole_lines: bool = True) -> Iterator[t
 
 
 def line_starts(data: np.ndarray) -> np.ndarray:
-    starts = np.concatenate([[0], np.flatnonzero(data == LF) + 1])
+    found = [np.flatnonzero(data[part] == LF) + (part.start + 1) for part in chunks(len(data), _CACHED)]
+    starts = np.concatenate([[0], *found]).astype(np.int64)
     return starts[starts < len(data)]
 
 
-def records(data: np.ndarray, starts: np.ndarray) -> Block:
-    """The column `record`: the bytes from each start to the next, uncopied. Blank ones are left out."""
-    column = _slices(data, starts)
-    rows = pa.table({"record": column.view(pa.binary()), "position": np.arange(len(starts))})
-    blank = pc.ascii_is_space(column)
-    return Block(data, rows.filter(pc.invert(blank)) if blank.true_count else rows, lambda: starts)
+def count_lines(data: np.ndarray) -> int:
+    return sum(int(np.count_nonzero(data[part] == LF)) for part in chunks(len(data), _CACHED))
+
+
+def _paragraphs(data: np.ndarray, starts: np.ndarray) -> Block:
+    rows = pa.table({"record": _slices(data, starts).view(pa.binary()), "position": np.arange(len(starts))})
+    return Block(data, rows, lambda: starts)
 
 
 def _slices(data: np.ndarray, starts: np.ndarray) -> pa.StringArray:
     offsets = np.append(starts, len(data)).astype(np.int32)
     return pa.StringArray.from_buffers(len(starts), pa.py_buffer(offsets), pa.py_buffer(data))
-
-
-def lines(member: Member, size: int) -> Blocks:
-    """A `record` on each line."""
-    return (partial(_lines, data) for data, _ in pieces(member, size))
-
-
-def _lines(data: np.ndarray) -> Block:
-    return records(data, line_starts(data))
 
 
 def paragraphs(member: Member, size: int) -> Blocks:
@@ -105,7 +107,7 @@ def paragraphs(member: Member, size: int) -> Blocks:
             data, carried, starts = data[: starts[-1]], data[starts[-1] :], starts[:-1]
         if len(carried) > MAX_RECORD:
             raise too_long(member)
-        yield partial(records, data, starts)
+        yield partial(_paragraphs, data, starts)
 
 
 @dataclass(frozen=True)
@@ -117,17 +119,21 @@ class Delimited:
     delimiter: str = "\t"
     quoted: bool = False
     header_lines: int = 0
+    integers: Collection[str] = ()
+    """Columns that are int64 where a whole block allows it, else text. With any, empty fields are NULL."""
 
     def __call__(self, member: Member, size: int) -> Blocks:
         for number, (data, _) in enumerate(pieces(member, size)):
             if number == 0 and self.header_lines:
                 head = data[: np.append(line_starts(data), len(data))[self.header_lines]]
                 head[head != LF] = CR  # Blank lines now, so that the others keep their numbers.
-            yield partial(self._parse, member.path, data)
+            yield partial(self._parse, member.path, data, self.integers)
 
-    def _parse(self, path: str, data: np.ndarray) -> Block:
+    def _parse(self, path: str, data: np.ndarray, integers: Collection[str]) -> Block:
         names = [str(place) for place in range(self.width)]
-        wanted = [names[place] for place in self.columns.values()]
+        types = {
+            names[at]: pa.int64() if name in integers else pa.binary() for name, at in self.columns.items()
+        }
         rejected: list[int] = []
 
         def reject(row: pyarrow.csv.InvalidRow) -> str:
@@ -141,15 +147,20 @@ class Delimited:
         try:
             rows = pyarrow.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data)),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2 << 20),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 20),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.delimiter, quote_char=self.quoted and '"', invalid_row_handler=reject
                 ),
                 pyarrow.csv.ConvertOptions(
-                    include_columns=wanted, column_types=dict.fromkeys(wanted, pa.binary())
+                    include_columns=list(types),
+                    column_types=types,
+                    null_values=[""],
+                    strings_can_be_null=bool(self.integers),
                 ),
             )
         except pa.ArrowInvalid as error:
+            if integers:
+                return self._parse(path, data, ())
             reason = ascii(str(error)[:80])
             raise HyperbenchError(f"Cannot read {path} ({reason}). Download or copy it again.") from None
         positions = np.arange(len(rows) + len(rejected), dtype=np.int32)

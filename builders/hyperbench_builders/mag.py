@@ -97,24 +97,24 @@ def _reading(options: MagOptions, member: Member) -> Reading | None:
         columns: dict[str, int], numbers: dict[str, str], select: str, fault: str = "NULL"
     ) -> Reading:
         """The columns in `numbers` are cast to their type; the first cannot be empty."""
-        casts = ", ".join(
-            f"TRY_CAST(nullif({name}, '') AS {kind}) AS {name}" for name, kind in numbers.items()
-        )
-        texts = ", ".join(f"{name} <> '' AS has_{name}" for name in numbers)
+        casts = ", ".join(f"TRY_CAST({name} AS {kind}) AS {name}" for name, kind in numbers.items())
+        texts = ", ".join(f"{name} NOT NULL AS has_{name}" for name in numbers)
         wrong = " OR ".join(
             [f"{next(iter(numbers))} IS NULL", *(f"has_{name} AND {name} IS NULL" for name in numbers)]
         )
         query = f"""SELECT position, {select}, CASE WHEN {wrong} THEN 'not a number where one belongs' ELSE {fault}
             END AS fault FROM (SELECT * REPLACE ({casts}), {texts} FROM block)"""
-        return Reading(table, Delimited(width, columns), query)
+        return Reading(
+            table, Delimited(width, columns, integers=[n for n in numbers if numbers[n] != "DOUBLE"]), query
+        )
 
     if table == "Papers":
         journal = 11 if width >= 24 else 10  # OnlineDate came in before it.
         return reading(
-            {"node": 0, "plain_title": 4, "title": 5, "year": 7, "journal": journal, "series": journal + 1},
+            {"node": 0, "title": 5, "year": 7, "journal": journal, "series": journal + 1},
             {"node": "BIGINT", "year": "INTEGER", "journal": "BIGINT", "series": "BIGINT"},
-            f"""node, coalesce(nullif({without_addresses("title")}, ''), CASE WHEN title = '' THEN plain_title END)
-                AS title, coalesce(journal, series) AS label, {year_skip(options)} AS skip""",
+            f"""node, {without_addresses("title")} AS title, coalesce(journal, series) AS label,
+                {year_skip(options)} AS skip""",
         )
     if table == "PaperAuthorAffiliations":
         skip = f"CASE WHEN hyperedge IS NULL THEN '{NO_AUTHOR_ID}' END AS skip"
@@ -131,7 +131,7 @@ def _reading(options: MagOptions, member: Member) -> Reading | None:
             {"id": 0, "name": 3, "level": 5}, {"id": "BIGINT", "level": "INTEGER"}, "id, name, level"
         )
     if table == "PaperAbstractsInvertedIndex":
-        fault = f"CASE WHEN words <> '' AND NOT json_valid(words) THEN '{INCOMPLETE}' END"
+        fault = f"CASE WHEN NOT json_valid(words) THEN '{INCOMPLETE}' END"
         return reading(
             {"node": 0, "words": 1}, {"node": "BIGINT"}, f"node, {indexed_words('words')} AS abstract", fault
         )

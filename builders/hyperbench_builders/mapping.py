@@ -1,18 +1,22 @@
 """From staged tables of text or integer ids to a `Source`, numbered in the order of the ids."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
+import scipy.sparse as sp
 
 from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
-from hyperbench.hypergraph import Hypergraph
+from hyperbench.hypergraph import Hypergraph, Rows, index_dtype
 from hyperbench.progress import progress
 from hyperbench_builders.options import ClassOptions
-from hyperbench_builders.staging import Staging
+from hyperbench_builders.staging import Staging, write_part
 
-_BATCH = 1 << 20
+_BATCH = 1 << 18
+_HYPEREDGES = "hyperedges.parquet"
 _MAX_IDS = 2**31 - 1
 
 
@@ -48,27 +52,20 @@ def to_source(
     node_file = staging.table("mapped_nodes", "Numbering nodes", query)
     num_nodes = _count(node_file)
 
-    if "index" not in staging.columns(incidences):
-        query = f"""SELECT n.file_row_number::INTEGER AS index, i.hyperedge
-            FROM ({incidences}) i JOIN mapped_nodes n ON i.node = n.source_id"""
-        joined = pq.read_metadata(staging.table("kept_incidences", "Joining incidences", query)).num_rows
-        total = staging.value(f"SELECT count(*) FROM ({incidences})")
-        staging.dropped["incidence of an absent node"] += total - joined
-        incidences = "SELECT index, hyperedge FROM kept_incidences"
-    query = f"SELECT hyperedge FROM ({incidences})"
-    if hyperedges:
-        query += f" UNION ALL SELECT hyperedge FROM ({hyperedges})"
-    query = f"SELECT DISTINCT hyperedge AS source_id FROM ({query}) ORDER BY source_id"
-    hyperedge_file = staging.table("mapped_hyperedges", "Numbering hyperedges", query)
-
-    hypergraph = _hypergraph(staging, incidences, num_nodes, _count(hyperedge_file))
+    folder = staging.folder("hypergraph")
+    work = partial(_index, staging, incidences, hyperedges, num_nodes)
+    staging.dropped.update(staging.stage("hypergraph", work))
+    arrays = [np.load(folder / f"{number}.npy", mmap_mode="r") for number in range(4)]
+    hypergraph = Hypergraph(
+        Rows(arrays[0], arrays[1], num_nodes), Rows(arrays[2], arrays[3], len(arrays[0]) - 1)
+    )
     labels, names = _labels(staging, num_nodes) if labelled else (None, None)
     return Source(
         hypergraph,
         labels=labels,
         class_names=names,
         nodes=node_file,
-        hyperedges=hyperedge_file,
+        hyperedges=folder / _HYPEREDGES,
         dropped={reason: count for reason, count in sorted(staging.dropped.items()) if count},
     )
 
@@ -108,17 +105,72 @@ def _labels(staging: Staging, num_nodes: int) -> tuple[np.ndarray | None, list[s
     return labels, names
 
 
-def _hypergraph(staging: Staging, incidences: str, num_nodes: int, num_hyperedges: int) -> Hypergraph:
-    query = f"""SELECT i.index::INTEGER AS node, h.file_row_number::INTEGER AS hyperedge
+def _index(
+    staging: Staging, incidences: str, extra: str | None, num_nodes: int, folder: Path
+) -> dict[str, int]:
+    """Store the hypergraph and the hyperedges' ids in `folder`, and return the dropped counts."""
+    total = staging.value(f"SELECT count(*) FROM ({incidences})")
+    if "index" not in staging.columns(incidences):
+        incidences = f"""SELECT n.file_row_number AS index, i.hyperedge
+            FROM ({incidences}) i JOIN mapped_nodes n ON i.node = n.source_id"""
+    with progress("Numbering hyperedges", None):
+        if not extra and staging.db.sql(f"SELECT hyperedge FROM ({incidences})").types == ["BIGINT"]:
+            members, joined = _sort_members(staging, incidences, total, num_nodes, folder / _HYPEREDGES)
+        else:
+            members, joined = _join_members(
+                staging, incidences, extra, total, num_nodes, folder / _HYPEREDGES
+            )
+    with progress("Indexing incidences", None):
+        memberships = members.transpose()
+        for number, array in enumerate(
+            [members.indptr, members.indices, memberships.indptr, memberships.indices]
+        ):
+            np.save(folder / f"{number}.npy", array)
+    return {
+        "incidence of an absent node": total - joined,
+        "repeated incidence": joined - len(members.indices),
+    }
+
+
+def _sort_members(
+    staging: Staging, incidences: str, total: int, num_nodes: int, ids: Path
+) -> tuple[Rows, int]:
+    """For integer ids, which sort faster than they join: one sort gives the ids and the rows."""
+    query = f"SELECT hyperedge, index::INTEGER FROM ({incidences}) ORDER BY ALL"
+    indices = np.empty(total, np.int32)
+    keys, starts = [np.empty(0, np.int64)], []
+    joined = size = 0
+    last = (None, None)
+    for batch in staging.db.sql(query).to_arrow_reader(_BATCH):
+        key, node = (column.to_numpy() for column in batch.columns)
+        opens = np.append(key[0] != last[0], key[1:] != key[:-1])
+        fresh = opens | np.append(node[0] != last[1], node[1:] != node[:-1])
+        keys.append(key[opens])
+        starts.append(size + np.flatnonzero(opens[fresh]))
+        kept = node[fresh]
+        indices[size : size + len(kept)] = kept
+        joined, size, last = joined + len(key), size + len(kept), (key[-1], node[-1])
+    write_part(pa.table({"source_id": pa.chunked_array(keys)}), ids)
+    _count(ids)
+    dtype = index_dtype(size)
+    indptr = np.concatenate([*starts, [size]], dtype=dtype, casting="unsafe")
+    return Rows(indptr, indices[:size].astype(dtype, copy=False), num_nodes), joined
+
+
+def _join_members(
+    staging: Staging, incidences: str, extra: str | None, total: int, num_nodes: int, ids: Path
+) -> tuple[Rows, int]:
+    query = " UNION ALL ".join(f"SELECT hyperedge FROM ({part})" for part in (incidences, extra) if part)
+    staging.copy(f"SELECT DISTINCT hyperedge AS source_id FROM ({query}) ORDER BY source_id", ids)
+    staging.view("mapped_hyperedges", [ids], "*, file_row_number")
+    query = f"""SELECT h.file_row_number::INTEGER, i.index::INTEGER
         FROM ({incidences}) i JOIN mapped_hyperedges h ON i.hyperedge = h.source_id"""
-    file = pq.ParquetFile(staging.table("mapped_incidences", "Numbering incidences", query))
-    with file, progress("Indexing incidences", None):
-        ids = np.empty((2, file.metadata.num_rows), np.int32)
-        start = 0
-        for batch in file.iter_batches(_BATCH):
-            for row, column in zip(ids, batch.columns, strict=True):
-                row[start : start + len(batch)] = column.to_numpy()
-            start += len(batch)
-        hypergraph = Hypergraph.from_incidences(ids[0], ids[1], num_nodes, num_hyperedges)
-    staging.dropped["repeated incidence"] += start - hypergraph.num_incidences
-    return hypergraph
+    pairs = np.empty((2, total), np.int32)
+    joined = 0
+    for batch in staging.db.sql(query).to_arrow_reader(_BATCH):
+        pairs[:, joined : joined + len(batch)] = [column.to_numpy() for column in batch.columns]
+        joined += len(batch)
+    matrix = sp.coo_array(
+        (np.ones(joined, np.bool_), tuple(pairs[:, :joined])), shape=(_count(ids), num_nodes)
+    )
+    return Rows.of(matrix.tocsr()), joined

@@ -13,6 +13,7 @@ from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench_builders import blocks
 from hyperbench_builders.inputs import Member, plain_name, truncated
+from hyperbench_builders.json_records import JsonRecords
 from hyperbench_builders.options import AbstractOptions
 from hyperbench_builders.papers import (
     NO_AUTHOR_ID,
@@ -27,7 +28,7 @@ from hyperbench_builders.staging import stage_in
 
 _PAGE = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(meta|results)"')
 _OTHER_ENTITY = re.compile(r"(^|/)data/(jsonl/)?(?!works/)[a-z_-]+/updated_date=|(^|/)merged_ids/")
-_PLACEHOLDERS = "'', 'A9999999999', 'A5317838346'"
+_PLACEHOLDERS = "'A9999999999', 'A5317838346'"
 """OpenAlex's null author and deleted author stand for many people."""
 
 
@@ -62,11 +63,24 @@ def _wanted(path: str) -> bool:
 
 def _choose(options: OpenAlexOptions, member: Member) -> Reading:
     dates = re.findall(r"updated_date=(\d{4}-\d\d-\d\d)", member.path)
-    query = _query(options, dates[-1] if dates else "")
-    return Reading("works", _page if _PAGE.match(member.head()) else blocks.lines, query)
+    label = {"venue": "primary_location.source", "topic": "primary_topic"}.get(
+        options.label, f"primary_topic.{options.label}"
+    )
+    columns = {
+        **{key: [key] for key in ("id", "updated_date", "is_paratext", "is_retracted")},
+        **({"words": ["abstract_inverted_index"]} if options.abstracts else {}),
+        "title": ["title", "display_name"],
+        "date": ["publication_year", "publication_date"],
+        "ids": ["authorships.[].author.id"],
+        "label": [f"{label}.id"],
+        "label_name": [f"{label}.display_name"],
+    }
+    records = JsonRecords(columns, whole=["words"])
+    layout = partial(_page, records) if _PAGE.match(member.head()) else records
+    return Reading("works", layout, _query(options, dates[-1] if dates else ""))
 
 
-def _page(member: Member, size: int) -> blocks.Blocks:
+def _page(records: JsonRecords, member: Member, size: int) -> blocks.Blocks:
     text = member.stream.read(blocks.MAX_RECORD)
     if member.stream.peek(1):
         raise blocks.too_long(member)
@@ -74,42 +88,22 @@ def _page(member: Member, size: int) -> blocks.Blocks:
         lines = "".join(json.dumps(work) + "\n" for work in json.loads(text)["results"])
     except (ValueError, KeyError, TypeError, RecursionError):
         raise truncated(member.path, "it is not one whole page of the API") from None
-    data = np.frombuffer(lines.encode(), np.uint8)
-    yield partial(blocks.records, data, blocks.line_starts(data))
+    yield partial(records.parse, np.frombuffer(bytearray(lines.encode()), np.uint8))
 
 
 def _query(options: OpenAlexOptions, date: str) -> str:
-    named = {"id": "VARCHAR", "display_name": "VARCHAR"}
-    shape = {
-        **dict.fromkeys(["id", "title", "updated_date"], "VARCHAR"),
-        **dict.fromkeys(["is_paratext", "is_retracted"], "BOOLEAN"),
-        "publication_year": "INTEGER",
-        "publication_date": "DATE",
-        "authorships": [{"author": {"id": "VARCHAR"}}],
-        "primary_topic": {**named, "subfield": named, "field": named},
-        "primary_location": {"source": named},
-        **({"abstract_inverted_index": "JSON"} if options.abstracts else {}),
-    }
-    label = {"venue": "w.primary_location.source", "topic": "w.primary_topic"}.get(
-        options.label, f"w.primary_topic.{options.label}"
-    )
-    abstract = f", {inverted_words('w.abstract_inverted_index')} AS abstract" if options.abstracts else ""
+    abstract = f", {inverted_words('words')} AS abstract" if options.abstracts else ""
     short = "replace({}, 'https://openalex.org/', '')".format
     return f"""
-        SELECT position, node, {without_addresses("w.title")} AS title, authors {abstract},
-            nullif({short(f"{label}.id")}, '') AS label, {label}.display_name AS label_name,
-            concat('{date}', ' ', w.updated_date) AS version, len(w.authorships) - len(authors) AS unknown,
-            CASE WHEN w.is_retracted THEN 'retracted work' WHEN w.is_paratext THEN 'paratext'
+        SELECT position, node, {without_addresses("title")} AS title, {short("label")} AS label, label_name,
+            authors {abstract}, concat('{date} ', updated_date) AS version, len(ids) - len(authors) AS unknown,
+            CASE WHEN is_retracted = 'true' THEN 'retracted work' WHEN is_paratext = 'true' THEN 'paratext'
                 ELSE {year_skip(options)} END AS excluded,
-            CASE WHEN w IS NULL THEN '{blocks.INCOMPLETE}'
-                WHEN node IS NULL OR NOT prefix(node, 'W') THEN 'no work id' END AS fault
+            CASE WHEN node IS NULL OR NOT prefix(node, 'W') THEN 'no work id' END AS fault
         FROM (
-            SELECT *, {short("w.id")} AS node, coalesce(w.publication_year, year(w.publication_date)) AS year,
-                list_filter(
-                    list_transform(w.authorships, lambda a: {short("a.author.id")}),
-                    lambda id: id NOT IN ({_PLACEHOLDERS})
-                ) AS authors
-            FROM (SELECT position, try(from_json(record, '{json.dumps(shape)}')) AS w FROM block)
+            SELECT *, {short("id")} AS node, TRY_CAST(left(date, 4) AS INTEGER) AS year,
+                list_filter(list_transform(ids, lambda a: {short("a")}), lambda a: a NOT IN ({_PLACEHOLDERS})) AS authors
+            FROM block
         )"""
 
 

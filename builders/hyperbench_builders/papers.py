@@ -14,14 +14,6 @@ OUTSIDE_YEARS = "paper outside the years"
 NO_AUTHOR_ID = "author without an id"
 
 
-def present(text: str) -> str:
-    """SQL: `text` without the spaces around it, or NULL if that leaves nothing."""
-    # trim() decodes every character, so it is kept for the few values that need it.
-    return (
-        f"nullif(CASE WHEN prefix({text}, ' ') OR suffix({text}, ' ') THEN trim({text}) ELSE {text} END, '')"
-    )
-
-
 def without_addresses(text: str) -> str:
     """SQL: `text` without e-mail addresses. Titles scraped from a paper's first page can hold them."""
     address = r"(\{[^{}]*\}|[^\s@]+)@[\pL\pN-]+(\.[\pL\pN-]+)*\.\pL{2,}"

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.progress import note, progress
-from hyperbench_builders.blocks import INCOMPLETE, LF, Block, Blocks
+from hyperbench_builders.blocks import INCOMPLETE, LF, Block, Blocks, count_lines
 from hyperbench_builders.inputs import Member, files, members, truncated
 from hyperbench_builders.staging import Staging, in_order, write_part
 
@@ -149,26 +149,28 @@ def _scan_block(
     spent = {"position", "fault", "skip", *counts}
     write_part(rows.select([name for name in rows.column_names if name not in spent]), part)
 
-    outcome = _Outcome(path, reading.table, tally, int(np.count_nonzero(block.data == LF)))
+    outcome = _Outcome(path, reading.table, tally, block.lines or count_lines(block.data))
     if faults:
         starts = block.starts()
         if block.data[-1] != LF and faults.get(len(starts) - 1) in (INCOMPLETE, "not UTF-8"):
             raise truncated(path, "it ends in the middle of a record")
         for position in sorted(faults)[:_EXAMPLES]:
             before = block.data[: starts[min(position, len(starts) - 1)]]
-            outcome.faults.append((1 + int(np.count_nonzero(before == LF)), faults[position]))
+            outcome.faults.append((1 + count_lines(before), faults[position]))
     return outcome
 
 
 def _decode(rows: pa.Table) -> tuple[pa.Table, list[int]]:
     """`rows` with text for bytes, and the positions of those left out because they are not UTF-8."""
-    schema = pa.schema(
-        (name, pa.string() if name != "position" else rows[name].type) for name in rows.column_names
-    )
+    texts = {pa.binary(): pa.string(), pa.list_(pa.binary()): pa.list_(pa.string())}
+    schema = pa.schema((column.name, texts.get(column.type, column.type)) for column in rows.schema)
     try:
         return rows.cast(schema), []
     except pa.ArrowInvalid:
         if len(rows) == 1:
             return schema.empty_table(), rows["position"].to_pylist()
-    (left, first), (right, second) = _decode(rows[: len(rows) // 2]), _decode(rows[len(rows) // 2 :])
+    # Copies, not slices: the cast of a sliced list would check the values of the other half too.
+    (left, first), (right, second) = (
+        _decode(rows.take(half)) for half in np.array_split(np.arange(len(rows)), 2)
+    )
     return pa.concat_tables([left, right]), first + second

@@ -37,7 +37,7 @@ def literal(value: object) -> str:
 
 def write_part(table: pa.Table, path: Path) -> None:
     """A Parquet file that is read once or twice, so it is written for speed."""
-    pq.write_table(table, path, compression="snappy", use_dictionary=False, write_statistics=False)
+    pq.write_table(table, path, compression="none", use_dictionary=False, write_statistics=False)
 
 
 def in_order(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
@@ -88,6 +88,11 @@ class Staging:
             write_text(receipt, json.dumps(work(folder)))
         return json.loads(receipt.read_text(encoding="utf-8"))
 
+    def copy(self, query: str, path: Path) -> None:
+        self.db.execute(
+            f"COPY ({query}) TO {literal(path)} (COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0)"
+        )
+
     def table(self, name: str, label: str, query: str) -> Path:
         """A stage that stores `query` as the returned Parquet file and the view `name`.
 
@@ -97,7 +102,7 @@ class Staging:
 
         def work(folder: Path) -> None:
             with progress(label, None):
-                self.db.execute(f"COPY ({query}) TO {literal(path)} (DICTIONARY_SIZE_LIMIT 0)")
+                self.copy(query, path)
 
         self.stage(name, work)
         self.view(name, [path], "*, file_row_number")
