@@ -10,9 +10,9 @@ from hyperbench.partition.balance import settle, size_bounds
 from hyperbench.partition.kahypar import mt_kahypar
 
 DIRECT_INCIDENCES = 250_000
-"""Up to here Mt-KaHyPar alone is done in the time it takes to compile the loops."""
+"""Up to here Mt-KaHyPar alone takes seconds, and the loops need not be compiled."""
 GRAIN = 32
-"""A coarsest node weighs at most this fraction of a partition, which is about the slack that one has."""
+"""A coarsest node weighs at most 1 / GRAIN of a partition, which is about the slack that one has."""
 GROWTH = 10
 """The factor by which the cap on a node's weight grows from one level to the next, roughly."""
 
@@ -38,7 +38,8 @@ def _through_levels(hypergraph: Hypergraph, count: int, cap: int, node_weights: 
     from hyperbench.partition.level import Level
     from hyperbench.partition.refinement import refine
 
-    least, most = size_bounds(hypergraph.num_nodes, count)
+    # Isolated nodes weigh nothing here: they fill the smallest partitions at the end.
+    least, most = size_bounds(int(node_weights.sum()), count)[0], size_bounds(hypergraph.num_nodes, count)[1]
     ones = np.ones(hypergraph.num_hyperedges, np.int32)
     level, finer = Level.of(hypergraph.members, hypergraph.memberships, node_weights, ones), []
     depth = max(1, round(math.log(cap, GROWTH)))
