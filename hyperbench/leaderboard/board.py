@@ -1,7 +1,8 @@
-"""A board is a folder: `entries/` from anyone, and `verified/`, `unrunnable/` and `plan.json` from maintainers."""
+"""A board is a folder: anyone adds to `entries/`, maintainers to `verified/`, `unrunnable/` and the plan."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TypeVar
 
@@ -86,6 +87,18 @@ class Board:
             *checks.content_faults(entry),
             *checks.rival_faults(entry, rivals),
         ]
+
+    def entry(self, reference: Path) -> Entry:
+        """The entry with this name or file. A file must be the board's own, so that a status fits it."""
+        name = reference.name.removesuffix(".json")
+        if faults := [fault for fault in self.faults if f"{name}.json: " in fault]:
+            raise HyperbenchError(faults[0])
+        if name not in self.entries or (
+            reference.is_file() and read_record(reference, Entry) != self.entries[name]
+        ):
+            nearest = "".join(f" Did you mean {other}?" for other in get_close_matches(name, self.entries, 1))
+            raise HyperbenchError(f"{reference} is not an entry in {self.folder / ENTRIES}.{nearest}")
+        return self.entries[name]
 
     def require_sound(self) -> None:
         if self.faults:

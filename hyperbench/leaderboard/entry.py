@@ -59,6 +59,7 @@ class Run(Record):
     peak_memory: Annotated[int, Field(ge=0, le=10**18)] | None
     hardware: Text | None
     chosen: dict[Label, dict[Label, Value]] = {}
+    """What the search chose, for all folds or for each `protocol/fold`."""
     protocols: dict[Label, ProtocolResult] = Field(min_length=1)
 
 
@@ -86,6 +87,7 @@ class Entry(Record):
     command: Text | None = None
     settings: dict[Label, Value] = {}
     search: dict[Label, list[Value]] = {}
+    """The values tried for each of the other settings."""
     search_budget: Annotated[int, Field(ge=1)] | None
     """Configurations compared on validation pairs."""
     versions: dict[Label, Label]
@@ -114,10 +116,6 @@ class Entry(Record):
     def peak_memory(self) -> int | None:
         return max((run.peak_memory for run in self.runs if run.peak_memory is not None), default=None)
 
-    @property
-    def fixed_settings(self) -> dict[str, JsonValue]:
-        return {key: value for key, value in self.settings.items() if key not in self.search}
-
     def mean(self, protocol: str, score: str = "ap") -> float:
         return fmean(getattr(run.protocols[protocol], score) for run in self.runs)
 
@@ -134,7 +132,7 @@ class Entry(Record):
             return self.command
         words = ["hyperbench", "run", f"{self.dataset}@{self.version}", "--task", self.task]
         words += ["--method", self.built_in, "--seed", str(self.runs[0].seed)]
-        for key, value in self.fixed_settings.items():
+        for key, value in self.settings.items():
             if value is not None:
                 words += ["--set", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]
         return shlex.join(words + ["--tune"] * bool(self.search))

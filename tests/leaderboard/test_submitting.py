@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+from hyperbench.evaluation.submission import Provenance
+
+
+def provenance(seed=0, **changes):
+    fields = {
+        "dataset": "papers",
+        "digest": "a" * 64,
+        "task": "disambiguation",
+        "method": "pcl",
+        "seed": seed,
+    }
+    fields |= {
+        "track": "label-free",
+        "settings": {"epochs": 25},
+        "seconds": 3,
+        "peak_memory": 9,
+        "hardware": "A CPU",
+    }
+    return Provenance(**fields | changes)
+
+
+def test_seeds_become_one_entry_and_tasks_two(submit, result, board, cli, shown):
+    options = ["--code", "https://example.org/x", "--seconds", 12, "--peak-memory", 1.5, "--set", "lr=0.1"]
+    outcome = submit("My Net+", result(0.7), result(0.8), result(task="clustering"), options=options)
+    assert "gh pr create" in outcome.stdout
+    names = sorted(path.name for path in (board / "entries").iterdir())
+    assert names == ["papers-v1-clustering-my-net-plus.json", "papers-v1-disambiguation-my-net-plus.json"]
+    assert cli("leaderboard", "check").exit_code == 0
+    (row,) = shown()["rows"]
+    assert (row["ap"], row["seed_std"]) == pytest.approx((0.75, 0.0707107))
+    assert (row["seeds"], row["authors"], row["status"]) == (2, ["Ada", "Bo"], "self-reported")
+    assert (row["seconds"], row["peak_memory"]) == (12, 1_500_000_000)
+
+
+def test_a_built_in_run_describes_itself(submit, result, board):
+    tuned = [
+        provenance(seed, settings={"epochs": 25, "lr": lr}, search={"lr": [1, 2]})
+        for seed, lr in ((0, 1), (1, 2))
+    ]
+    submit(None, result(0.7, provenance=tuned[0]), result(0.71, provenance=tuned[1]))
+    entry = json.loads((board / "entries/papers-v1-disambiguation-pcl.json").read_text())
+    assert (entry["built_in"], entry["settings"], entry["search_budget"]) == ("pcl", {"epochs": 25}, 2)
+    assert [(run["seed"], run["chosen"]["all folds"]["lr"]) for run in entry["runs"]] == [(0, 1), (1, 2)]
+
+
+def test_never_overwrites_unless_told(submit, result, shown):
+    submit("net", result(0.7))
+    assert "--force" in submit("Net", result(0.8), succeeds=False).stderr
+    assert shown()["rows"][0]["ap"] == 0.7
+    submit("Net", result(0.8), options=["--force"])
+    assert shown()["rows"][0]["ap"] == 0.8
+
+
+@pytest.mark.parametrize(
+    ("results", "options", "message"),
+    [
+        ([{"synthetic": True}], [], "synthetic"),
+        ([{"dataset": "mine", "digest": "b" * 64}], [], "not in the catalog"),
+        ([{"digest": "b" * 64}], [], "download papers@1 --force"),
+        ([{}, {}], [], "duplicate"),
+        ([{}], ["--seed", 1, "--seed", 2], "one for each"),
+        ([{}], ["--code", "ftp://example.org"], "http(s)"),
+        ([{}], ["--track", "supervised"], "without pair labels"),
+        ([{}], ["--description", "two\nlines"], "one line"),
+        ([{}], ["--seconds", "nan"], "seconds"),
+        ([{}], ["--peak-memory", "nan"], "peak_memory"),
+        ([{"provenance": provenance()}] * 2, [], "same seed"),
+        (
+            [{"provenance": provenance()}, {"provenance": provenance(1, settings={})}],
+            [],
+            "differ in their settings",
+        ),
+        ([{"provenance": provenance()}], ["--set", "epochs=1"], "record their own settings"),
+        ([{"task": "clustering"}, {}, {}], [], "duplicate"),
+    ],
+)
+def test_refusals_write_nothing(submit, result, board, results, options, message):
+    outcome = submit("net", *(result(**changes) for changes in results), options=options, succeeds=False)
+    assert message in outcome.stderr and not any((board / "entries").iterdir())
+
+
+def test_a_head_picked_by_hand_is_refused(submit, result):
+    picked = result()
+    for scores in picked.protocols.values():
+        del scores.heads["probe"]
+    assert "without --head" in submit("net", picked, succeeds=False).stderr
+
+
+def test_an_unpinned_dataset_is_told_how_to_pin(submit, result, cli, add_listing):
+    assert "hyperbench pin huge" in submit("net", result(dataset="huge", digest="c" * 64)).stdout
+    assert "hyperbench pin huge" in cli("leaderboard", "check").stderr
+    add_listing("huge", digest="c" * 64)
+    assert cli("leaderboard", "check").exit_code == 0
+
+
+def test_outside_a_checkout_own_entries_join_the_published_ones(submit, result, shown, tmp_path):
+    submit("theirs", result(0.8), options=["--leaderboard", tmp_path / "published"])
+    submit("mine", result(0.7))
+    assert [row["method"] for row in shown()["rows"]] == ["theirs", "mine"]
+    assert [row["method"] for row in shown("--leaderboard", "leaderboard")["rows"]] == ["mine"]
