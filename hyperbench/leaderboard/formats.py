@@ -72,11 +72,10 @@ def absences(table: Table) -> Iterator[str]:
     for method, reason in table.unrunnable.items():
         yield f"{method} cannot run: {reason}"
     if table.pending:
-        started = {row.entry.method for row in table.rows}
         waiting = (
-            f"{method} (seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))})"
-            if method in started
-            else method
+            method
+            if seeds == [0]
+            else f"{method} (seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))})"
             for method, seeds in table.pending.items()
         )
         yield f"Planned, but not run yet: {', '.join(waiting)}."
