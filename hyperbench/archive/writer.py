@@ -38,7 +38,7 @@ class Writer:
         self._blocks(name, values.shape, values.dtype, iter([values]))
 
     def _blocks(self, name: str, shape: tuple, dtype: np.dtype, blocks: Iterator[np.ndarray]) -> None:
-        # Plain writes report a full disk as ENOSPC; `np.save` loses the cause and a mapped file dies of SIGBUS.
+        # A plain write reports a full disk as such; `np.save` loses the cause, and a mapped file crashes.
         with self.path(name).open("wb") as file:
             header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(file, header)

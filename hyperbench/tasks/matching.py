@@ -17,6 +17,7 @@ from hyperbench.tasks.neighbours import surroundings
 from hyperbench.tasks.sampling import distinct, subset
 from hyperbench.tasks.shortcuts import id_scores, structure_scores
 
+_BUDGET = 1 << 26
 _BINS = 12
 _PRICED = 30_000
 """Prices are fitted on at most this many candidates."""
@@ -24,10 +25,11 @@ _SPARE = 32
 """A cell offers about this many candidates, at most, for each one that it can keep."""
 _NOISE = 4096
 """A candidate's cost starts as a random number below this."""
-_DEAREST = 5 * _NOISE
+_DEAREST = 6 * _NOISE
 """A couple that costs more is dropped."""
-_ROUNDS, _STEP, _DAMPING = 32, 2000, 100
-"""Each round moves a bin's price by step x (positives - negatives) / (positives + negatives + damping)."""
+_ROUNDS = 40
+_FIRST_GAIN, _TOP_GAIN, _DAMPING = 100, 2400, 100
+"""Each round moves a bin's price by gain x (positives - negatives) / (positives + negatives + damping)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Candidates:
     ) -> "Candidates":
         keys = np.concatenate([positives, negatives])
         left, right = np.divmod(keys, width)
-        found = surroundings(task, hypergraph, left, right)
+        found = surroundings(task, hypergraph, left, right, _BUDGET)
         grid = np.zeros(len(keys), np.int64)
         for values in (found.overlap, found.common, *found.links):
             grid = grid * 64 + np.frexp(values)[1]  # The exponent is exact, which a logarithm is not.
@@ -106,16 +108,25 @@ class _Market:
         )
 
     def fit_prices(self) -> np.ndarray:
+        """The best prices of all rounds. Shortcuts are correlated, so a bin that overshoots loses gain."""
         indicators = self._indicators(slice(None))
-        prices = np.zeros(indicators.shape[1], np.int64)
+        prices = best = last = np.zeros(indicators.shape[1], np.int64)
+        gains, least = np.full_like(prices, _FIRST_GAIN), None
         for _ in range(_ROUNDS):
             positives, negatives = (
                 np.bincount(indicators[side].indices, minlength=len(prices))
                 for side in self.couples(indicators @ prices)
             )
-            excess = positives - negatives
-            prices += np.sign(excess) * (_STEP * np.abs(excess) // (positives + negatives + _DAMPING))
-        return prices
+            excess, totals = positives - negatives, positives + negatives
+            # The worst shortcut's chi-squared, in percent of what chance alone would give.
+            imbalance = (100 * excess**2 // (totals + _BINS)).reshape(-1, _BINS).sum(axis=1).max() // _BINS
+            if least is None or imbalance < least:
+                best, least = prices, imbalance
+            if imbalance < 50:
+                break
+            gains = np.where(excess * last < 0, gains // 2 + 1, np.minimum(gains * 3 // 2 + 1, _TOP_GAIN))
+            prices, last = prices + np.sign(excess) * (gains * np.abs(excess) // (totals + _DAMPING)), excess
+        return best
 
     def _indicators(self, part: slice) -> sp.csr_array:
         """Candidates x the bins of all shortcuts: 1 where a candidate lies."""

@@ -13,9 +13,7 @@ import numpy as np
 
 from hyperbench.hypergraph import Hypergraph, Rows, chunks
 
-_BUDGET = 1 << 30
-"""Visits to neighbours that one call may spend on exact counts."""
-_FEWEST_VISITS = 256
+_FEWEST_VISITS = 128
 """Past the budget, each end still gets this many."""
 _UNIT = 1 << 12
 """The fixed-point 1 of a walk's weights."""
@@ -31,7 +29,7 @@ class Surroundings:
     common: np.ndarray
     """Neighbours of both ends, other than the two."""
     diffusion: np.ndarray
-    """The cosine of where the two ends' random walks stand after one hop, heavy neighbours counting less."""
+    """The cosine of the two ends' one-hop random walks; neighbours with many links count less."""
     neighbours: np.ndarray
     links: np.ndarray
     """A hyperedge's size or a node's degree."""
@@ -49,8 +47,10 @@ class Surroundings:
         return np.maximum(either, np.maximum(self.common, 1))
 
 
-def surroundings(task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray) -> Surroundings:
-    """Neighbour counts are exact unless hubs would make them quadratic; then they are unbiased estimates."""
+def surroundings(
+    task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray, budget: int
+) -> Surroundings:
+    """Neighbour counts are exact if they take at most `budget` visits; if not, hubs get estimates."""
     links, ends = hypergraph.members, hypergraph.memberships
     if task == "clustering":
         links, ends = ends, links
@@ -69,9 +69,11 @@ def surroundings(task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.
     visits = loads[0]
     swap = visits[first] < visits[second]
     heavy, light = np.where(swap, second, first), np.where(swap, first, second)
-    overlap, common, products = _count(links, ends, ids, visits, heavy, light)
+    cutoffs = _cutoffs(visits, heavy, light, len(links), budget)
+    overlap, common, products = _count(links, ends, ids, cutoffs, heavy, light)
     everyone = np.arange(len(ids))
-    _, neighbours, squares = _count(links, ends, ids, visits, everyone, everyone)
+    cutoffs = _cutoffs(visits, everyone, everyone, len(links), budget)
+    _, neighbours, squares = _count(links, ends, ids, cutoffs, everyone, everyone)
     norms = np.sqrt(np.maximum(squares, 1))  # IEEE 754 fixes every bit of a root, a product and a quotient.
     diffusion = products / (norms[first] * norms[second])
 
@@ -95,19 +97,30 @@ def _loads(links: Rows, ends: Rows, ids: np.ndarray) -> np.ndarray:
     return result
 
 
+def _cutoffs(visits: np.ndarray, heavy: np.ndarray, light: np.ndarray, width: int, budget: int) -> np.ndarray:
+    """For each end, the id below which its neighbours are visited.
+
+    Ids are shuffled and rows ascend, so those neighbours are a uniform sample, and cheap to reach.
+    """
+    stride = len(heavy) // 10_000 + 1
+    larger, smaller = np.maximum(visits[heavy[::stride]], 1), visits[light[::stride]]
+    allowed = 1 << 24
+    while allowed > _FEWEST_VISITS:
+        scanned = stride * (smaller * np.minimum(larger, allowed) // larger).sum()
+        if scanned <= budget and scanned + np.minimum(visits, allowed).sum() <= budget:
+            break
+        allowed //= 2
+    return np.clip(width * allowed // np.maximum(visits, 1), 1, width)
+
+
 def _count(
-    links: Rows, ends: Rows, ids: np.ndarray, visits: np.ndarray, heavy: np.ndarray, light: np.ndarray
+    links: Rows, ends: Rows, ids: np.ndarray, cutoffs: np.ndarray, heavy: np.ndarray, light: np.ndarray
 ) -> np.ndarray:
     """3 x pairs: the overlap, common neighbours and product of walks of `ids[heavy]` and `ids[light]`.
 
-    Pairs are grouped by their heavier end, so a hub's neighbours are marked once. Over budget, only
-    neighbours below a cut-off id are visited: ids are shuffled and rows ascend, so they are a uniform sample.
+    Pairs are grouped by their heavier end, so a hub's neighbours are marked once.
     """
     width, count = len(links), len(heavy)
-    cutoffs = np.full(len(ids), width, np.int64)
-    if visits[light].sum() + visits.sum() > _BUDGET:
-        allowed = min(max(_FEWEST_VISITS, _BUDGET // count), 1 << 24)
-        cutoffs = np.clip(width * allowed // np.maximum(visits, 1), 1, width)
     order = np.sort(heavy.astype(np.int64) * count + np.arange(count)) % max(count, 1)
     result = np.empty((3, count), np.int64)
     # One signature, hence one compilation, serves mapped and fresh arrays alike.
@@ -136,7 +149,7 @@ def _scan(
     cutoffs: np.ndarray,
     marks: np.ndarray,
 ) -> np.ndarray:
-    """`marks` holds, for each end, the last group and the last pair that reached it, and the group's weight."""
+    """`marks` holds, for each end, the last group and pair that reached it, and the group's weight."""
     result = np.empty((3, len(heavy)), np.int64)
     group = 0
     for pair in range(len(heavy)):

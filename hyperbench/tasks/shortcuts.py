@@ -13,6 +13,7 @@ LAYOUT_SHORTCUTS = ("id distance", "id sum", "row position")
 """These read only how the data is laid out, so they must score at chance under every protocol."""
 MOST_PAIRS = 200_000
 """Of a larger split, shortcuts that look at the hypergraph are scored on this many pairs, evenly spaced."""
+_BUDGET = 1 << 28
 
 Scores = dict[str, list[np.ndarray]]
 """For each shortcut, its variants (such as the smaller and the larger size), each with a score per pair."""
@@ -22,7 +23,7 @@ def common_neighbours(
     task_name: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray
 ) -> np.ndarray:
     """For each pair, the hyperedges that touch both hyperedges, or the nodes adjacent to both nodes."""
-    return surroundings(task_name, hypergraph, left, right).common.astype(np.float64)
+    return surroundings(task_name, hypergraph, left, right, 8 * _BUDGET).common.astype(np.float64)
 
 
 def shortcut_aps(task: str, hypergraph: Hypergraph, tests: Sequence[Pairs]) -> dict[str, float]:
@@ -31,7 +32,7 @@ def shortcut_aps(task: str, hypergraph: Hypergraph, tests: Sequence[Pairs]) -> d
     for pairs in tests:
         sample = thinned(pairs)
         layout = id_scores(pairs.left, pairs.right) | {"row position": [np.arange(len(pairs))]}
-        structure = structure_scores(task, surroundings(task, hypergraph, sample.left, sample.right))
+        structure = structure_scores(task, surroundings(task, hypergraph, sample.left, sample.right, _BUDGET))
         folds.append(best_aps(pairs, layout) | best_aps(sample, structure))
     return mean_aps(folds)
 
