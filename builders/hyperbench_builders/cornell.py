@@ -1,5 +1,6 @@
 """Cornell's text layout: a hyperedge a line, as node ids from 1; line i of the labels is node i's class."""
 
+import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,24 +68,24 @@ def read(job: Job, options: Settings) -> Source:
 
 
 def _lines(role: str, member: Member) -> _Lines:
+    """Trimmed lines. Commas, semicolons and tabs between ids become spaces."""
     data = member.stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise HyperbenchError(f"{member.path} is over {MAX_BYTES // 10**9} GB. Use the table builder.")
+    if role == "hyperedges":
+        data = data.translate(bytes.maketrans(b",;\t", b"   "))
     try:
-        text = data.decode("utf-8-sig").rstrip()
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read().rstrip()
     except UnicodeDecodeError:
         raise HyperbenchError(f"{member.path} is not UTF-8 text. Save it as UTF-8.") from None
-    lines = pc.split_pattern_regex(pa.array([text]), r"\r\n?|\n").flatten()
+    lines = pc.split_pattern(pa.array([text]), "\n").flatten()
     return _Lines(member.path, pc.ascii_trim_whitespace(lines))
 
 
 def _hyperedges(lines: _Lines) -> tuple[np.ndarray, pa.ListArray, Tally]:
-    """The sound lines' places and ids. Commas, semicolons, tabs and spaces all separate ids."""
+    """The sound lines' places and ids."""
     text = lines.text
-    for separator in ",;":
-        text = pc.replace_substring(text, separator, " ")
-    text = pc.ascii_trim_whitespace(text)
-    sound = np.asarray(pc.match_substring_regex(text, rf"^{_NUMBER}([ \t]+{_NUMBER})*$"))
+    sound = np.asarray(pc.match_substring_regex(text, rf"^{_NUMBER}(?: +{_NUMBER})*$"))
     faults = np.flatnonzero(~sound & np.asarray(pc.not_equal(text, "")))
     examples = [str(lines.refusal(row, "not a list of node ids from 1")) for row in faults[:5]]
     rows = np.flatnonzero(sound)

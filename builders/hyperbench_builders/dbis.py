@@ -37,7 +37,8 @@ def read(job: Job, options: Settings) -> Source:
         if (paper := staging.value(clash)) is not None:
             raise HyperbenchError(f"paper_conf.txt gives paper {paper} more than one venue. Keep one.")
         nodes = """SELECT id AS node, min(label) AS label FROM (
-            SELECT id, value AS label FROM paper_conf UNION ALL SELECT id, NULL FROM paper_author) GROUP BY id"""
+            SELECT id, value AS label FROM paper_conf UNION ALL SELECT id, NULL FROM paper_author
+        ) GROUP BY id"""
         if "id_conf" in found:
             names = "SELECT id AS label, min(value) AS label_name FROM id_conf GROUP BY id"
             nodes = f"SELECT * FROM ({nodes}) LEFT JOIN ({names}) USING (label)"

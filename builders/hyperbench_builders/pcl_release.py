@@ -63,7 +63,7 @@ def _tensor(path: Path, name: str) -> np.ndarray:
         raise
     except Exception as error:  # Damaged or foreign content can raise anything.
         raise HyperbenchError(
-            f"{name} is damaged, or holds more than one dense tensor ({type(error).__name__}). Download it again."
+            f"{name} is damaged, or is not one dense tensor ({type(error).__name__}). Download it again."
         ) from None
 
 
@@ -129,7 +129,7 @@ def _fingerprints(members: Rows) -> np.ndarray:
 
 
 BUILDER = Builder(
-    summary="One dataset of the PCL paper's release: NAME_X_vec.pt, NAME_Y.pt, NAME_E.pt, NAME_split_E.pickle",
+    summary="A dataset of the PCL paper's release: NAME_X_vec.pt, NAME_Y.pt, NAME_E.pt, NAME_split_E.pickle",
     read=read,
     terms=Terms(
         licence="Not stated; the terms of each dataset's own source apply",

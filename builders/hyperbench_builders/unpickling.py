@@ -28,8 +28,8 @@ def _latin1(text: str, encoding: str) -> bytes:
 _ALLOWED: dict[str, Any] = {
     "numpy.ndarray": np.ndarray,
     "numpy.dtype": np.dtype,
-    "numpy.core.multiarray._reconstruct": multiarray._reconstruct,  # type: ignore[attr-defined]
-    "numpy.core.multiarray.scalar": multiarray.scalar,  # type: ignore[attr-defined]
+    "numpy.core.multiarray._reconstruct": multiarray._reconstruct,
+    "numpy.core.multiarray.scalar": multiarray.scalar,
     "numpy.core.numeric._frombuffer": numeric._frombuffer,  # type: ignore[attr-defined]
     "scipy.sparse.csr.csr_matrix": SparseState,
     "scipy.sparse._csr.csr_matrix": SparseState,

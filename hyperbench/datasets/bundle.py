@@ -1,4 +1,4 @@
-"""An archive as a release carries it: a tar stream compressed with Zstandard, cut into parts, and an index."""
+"""An archive as a release carries it: a Zstandard-compressed tar stream in parts, and an index."""
 
 import io
 import re
@@ -97,7 +97,7 @@ def unpack(manifest: Manifest, parts: Iterable[Path], folder: Path) -> None:
                     raise HyperbenchError(f"It holds {entry.name!r}, which its manifest does not describe.")
                 (folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
                 with (folder / entry.name).open("wb") as file:
-                    shutil.copyfileobj(tar.extractfile(entry), file, _BLOCK)  # type: ignore[misc]
+                    shutil.copyfileobj(tar.extractfile(entry), file, _BLOCK)  # type: ignore[arg-type]
                 advance(entry.size)
     except (tarfile.TarError, OSError) as error:
         if getattr(error, "errno", None):  # The disk's fault. Arrow's complaints about data have no number.

@@ -20,5 +20,5 @@ def verify(archive: Archive) -> None:
     if faults:
         more = f" and {len(faults) - 5} more files" if len(faults) > 5 else ""
         raise HyperbenchError(
-            f"{archive.path} is damaged: {', '.join(faults[:5])}{more}. Download or build it again, with --force."
+            f"{archive.path} is damaged: {', '.join(faults[:5])}{more}. Download or build it with --force."
         )

@@ -20,8 +20,8 @@ def pin(reference: str, *, force: bool = False) -> Path:
     slot = Slot(listing.name, listing.version)
     if listing.digest and not force:
         raise HyperbenchError(
-            f"{slot} is already pinned. Changed content is a new version: add {slot.name}@{slot.version + 1}.json "
-            f"to {catalog.FOLDER}. A pin that was never published can be replaced with --force."
+            f"{slot} is already pinned. Changed content is a new version, with its own file in "
+            f"{catalog.FOLDER}. A pin that was never published can be replaced with --force."
         )
     with slot.locked():
         archive = None if force else cached(str(slot))

@@ -23,15 +23,15 @@ def card(release: Description) -> str:
         *["**For a private mirror only: the source's terms do not allow redistribution.**"] * restricted,
         plain(release.summary),
         f"```sh\nHYPERBENCH_MIRROR=FOLDER_OR_URL hyperbench download {manifest.name}@{manifest.version}\n```",
-        f"The digest is `{manifest.digest}`. The `.tar.zst.*` parts hold the whole archive. The Parquet tables "
-        "repeat each task's incidences and pairs for other tools, without the test labels.",
+        f"The digest is `{manifest.digest}`. The `.tar.zst.*` parts hold the whole archive. The Parquet "
+        "tables repeat each task's incidences and pairs for other tools, without the test labels.",
         "## Statistics",
         statistics([manifest]),
         "## Source",
         f"Licence: {plain(terms.licence)}",
         f"Credit: {plain(terms.credit)}",
         *[f"Origin: {plain(terms.url)}"] * bool(terms.url),
-        f"Builder: {plain(manifest.recipe.builder)}, with the options {plain(json.dumps(manifest.recipe.options))}",
+        f"Builder: {plain(manifest.recipe.builder)}, with {plain(json.dumps(manifest.recipe.options))}",
         "## Uses and limits",
         USES,
         LIMITATIONS,

@@ -57,7 +57,7 @@ def croissant(release: Description) -> dict[str, Any]:
         "url": release.url or terms.url,
         "creator": {"@type": "sc:Organization", "name": release.creator or terms.credit},
         "datePublished": release.published.isoformat(),
-        "rai:dataCollection": f"Made by hyperbench's {manifest.recipe.builder} builder. Credit: {terms.credit}",
+        "rai:dataCollection": f"Made by the {manifest.recipe.builder} builder. Credit: {terms.credit}",
         "rai:dataUseCases": USES,
         "rai:dataLimitations": LIMITATIONS,
         "rai:dataBiases": release.biases,

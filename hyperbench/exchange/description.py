@@ -7,13 +7,13 @@ from hyperbench.archive.manifest import FileRecord, Manifest
 from hyperbench.datasets.catalog import Listing
 
 USES = (
-    "Comparing methods of hypergraph representation learning on hyperedge disambiguation and node clustering. "
-    "It is not for decisions about people."
+    "Comparing methods of hypergraph representation learning on hyperedge disambiguation and node "
+    "clustering. It is not for decisions about people."
 )
 LIMITATIONS = (
-    "Disambiguation pairs come from random cuts, which are easier than real splits of an identity. Test labels "
-    "are public. The folds redraw splits of the same labels, so a supervised model must be trained afresh for "
-    "each. The clustering view contains the answers to disambiguation, and must not be used for it."
+    "Disambiguation pairs come from random cuts, which are easier than real splits of an identity. Test "
+    "labels are public. The folds redraw splits of the same labels, so a supervised model must be trained "
+    "afresh for each. The clustering view holds the answers to disambiguation, and must not be used for it."
 )
 _UNSTATED = "Not assessed by the publisher of this release."
 _SYNTHETIC = "None: the data is synthetic."
@@ -44,9 +44,10 @@ class Description:
     def summary(self) -> str:
         counts = self.manifest.counts
         about = f"{self.listing.summary}. " if self.listing else ""
+        kind = "synthetic hypergraph" if self.manifest.synthetic else "hypergraph"
         return (
-            f"{about}A {'synthetic ' if self.manifest.synthetic else ''}hypergraph of {counts.num_nodes:,} nodes "
-            f"and {counts.num_hyperedges:,} hyperedges, with frozen pairs for {' and '.join(self.manifest.tasks)}."
+            f"{about}A {kind} of {counts.num_nodes:,} nodes and {counts.num_hyperedges:,} hyperedges, "
+            f"with frozen pairs for {' and '.join(self.manifest.tasks)}."
         )
 
     @property

@@ -25,7 +25,7 @@ class TaskGraph(HyperGraphData):
 
 
 def to_pyg(task: TaskData) -> HyperGraphData:
-    """`edge_index` (int64, 2 x incidences) and `x` (dense float32, or None), copied into memory. No labels."""
+    """`edge_index` (int64, 2 x incidences) and `x` (dense float32, or None), in memory. No labels."""
     features, x = task.features, None
     if features is not None:
         dense = features.astype(np.float32) if isinstance(features, np.ndarray) else features.toarray()

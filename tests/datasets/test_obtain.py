@@ -152,5 +152,6 @@ def test_a_cached_dataset_loads_without_heavy_imports(recipe):
     path = api.download("small").path
     code = f"""import sys, hyperbench
 hyperbench.load({str(path)!r}, "disambiguation").hypergraph
-print(*{{"requests", "pyarrow", "rich", "numba", "torch", "duckdb", "filelock", "hyperbench.building"}} & set(sys.modules))"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+print(*sys.modules)"""
+    heavy = {"requests", "pyarrow", "rich", "numba", "torch", "duckdb", "filelock", "hyperbench.building"}
+    assert not heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
