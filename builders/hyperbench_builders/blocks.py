@@ -127,7 +127,16 @@ class Delimited:
             if number == 0 and self.header_lines:
                 head = data[: np.append(line_starts(data), len(data))[self.header_lines]]
                 head[head != LF] = CR  # Blank lines now, so that the others keep their numbers.
-            yield partial(self._parse, member.path, data, self.integers)
+            yield partial(self._block, member.path, data)
+
+    def _block(self, path: str, data: np.ndarray) -> Block:
+        try:
+            _slices(data, np.zeros(1)).validate(full=True)
+        except pa.ArrowInvalid:  # Arrow cannot hand a line that is not UTF-8 to `reject`: make it one field.
+            for line in np.split(data, line_starts(data)[1:]):
+                if line.tobytes().decode(errors="ignore").encode() != line.tobytes():
+                    line[line != LF] = ord("?")
+        return self._parse(path, data, self.integers)
 
     def _parse(self, path: str, data: np.ndarray, integers: Collection[str]) -> Block:
         names = [str(place) for place in range(self.width)]

@@ -24,6 +24,7 @@ _WRAPPER = len("NumberInt(")
 _N, _U, _NULL = b"Nun"
 _IN_LITERAL = np.array([chr(byte).isalnum() and byte < 128 or chr(byte) in "+-.()" for byte in range(256)])
 _STARTS_LITERAL = np.array([chr(byte) in "0123456789-tfnNI" for byte in range(256)])
+_WORD_LENGTH = np.array([{"t": 4, "f": 5, "n": 4}.get(chr(byte), 0) for byte in range(256)])
 _UNESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
 _HEX = np.array([int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else 0 for byte in range(256)])
 
@@ -94,7 +95,7 @@ def find_objects(data: np.ndarray, margin: int) -> np.ndarray:
 def locate(
     data: np.ndarray, offsets: np.ndarray, steps: np.ndarray, keys: np.ndarray, owners: np.ndarray, room: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Check each record's grammar and find the wanted values.
+    """Check each record's brackets, quotes and commas, and find the wanted values.
 
     Returns each record's status; `spans[column, slot]`, the start and end of a value; and `slots[column, i]`,
     the first slot of the i-th valid record. A column gains a slot whenever the step that owns it ends.
@@ -179,6 +180,8 @@ def locate(
             elif _STARTS_LITERAL[byte]:
                 while at < end and _IN_LITERAL[data[at]]:
                     at += 1
+                if _WORD_LENGTH[byte] and at - start != _WORD_LENGTH[byte]:
+                    break
                 stop = start if byte == _NULL else at
                 if byte == _N and at - start > _WRAPPER and data[start + _WRAPPER - 1] == _PAREN:
                     start, stop = start + _WRAPPER, at - 1

@@ -1,5 +1,6 @@
 """Parsing raw files in parallel into staged tables, a stage for each file, with malformed records counted."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -55,15 +56,14 @@ def scan(
     staging: Staging,
     choose: Callable[[Member], Reading | None],
     wanted: Callable[[str], object] = bool,
-    stage: str = "scan",
 ) -> dict[str, int]:
     """Read the job's files as `choose` says, and return the number of records met for each view made."""
     paths = files(staging.job.paths)
     tallies: dict[str, Tally] = defaultdict(Tally)
     parts: dict[str, list[Path]] = defaultdict(list)
     with progress("Reading records", sum(path.stat().st_size for path in paths), in_bytes=True) as advance:
-        for number, path in enumerate(paths):
-            name = f"{stage}-{number}"
+        for path in paths:
+            name = "scan-" + hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
             work = partial(_scan_file, staging, members([path], wanted, advance), choose)
             for table, tally in staging.stage(name, work).items():
                 tallies[table].add(Tally(**tally))
