@@ -5,7 +5,7 @@ from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.settings import Settings
 from hyperbench_builders.blocks import INCOMPLETE, Delimited
-from hyperbench_builders.inputs import plain_name
+from hyperbench_builders.inputs import Member, plain_name
 from hyperbench_builders.mapping import to_source
 from hyperbench_builders.scanning import Reading, scan
 from hyperbench_builders.staging import stage_in
@@ -26,11 +26,17 @@ _READINGS = {
 }
 
 
+def _choose(member: Member) -> Reading:
+    if b"\t" not in member.head():
+        raise HyperbenchError(
+            f"{member.path} is not two columns separated by a tab. Give the published file."
+        )
+    return _READINGS[member.name]
+
+
 def read(job: Job, options: Settings) -> Source:
     with stage_in(job) as staging:
-        found = scan(
-            staging, lambda member: _READINGS[member.name], lambda path: plain_name(path) in _READINGS
-        )
+        found = scan(staging, _choose, lambda path: plain_name(path) in _READINGS)
         if missing := [f"{table}.txt" for table in ("paper_author", "paper_conf") if not found.get(table)]:
             raise HyperbenchError(f"Found no records of {' or '.join(missing)}. Give the net_dbis folder.")
         clash = "SELECT id FROM paper_conf GROUP BY id HAVING min(value) < max(value) ORDER BY id"

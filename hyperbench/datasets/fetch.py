@@ -98,7 +98,9 @@ def shown(location: Location) -> str:
 def _check(path: Path, file: Upstream) -> FileRecord:
     if not path.is_file():
         raise _Refused("no such file")
-    found = record(path)
+    size = path.stat().st_size
+    with progress(f"Checking {file.name}", size, in_bytes=True) as advance:
+        found = record(path, advance)
     if fault := mismatch(path, found, file):
         raise _Refused(fault)
     return found

@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from threading import Event
 
 from hyperbench.archive.manifest import FileRecord
 from hyperbench.datasets.catalog import Upstream
 from hyperbench.errors import HyperbenchError
-from hyperbench.files import sha256
 from hyperbench.progress import progress
 
 
@@ -42,20 +43,32 @@ def by_name(paths: Iterable[Path]) -> dict[str, Path]:
     return {file.relative_to(root).as_posix(): file for file in files}
 
 
-def record(path: Path) -> FileRecord:
-    return FileRecord(size=path.stat().st_size, sha256=sha256(path))
+def record(path: Path, advance: Callable[[float], None] = lambda amount: None) -> FileRecord:
+    digest, size = hashlib.sha256(), 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+            size += len(block)
+            advance(len(block))
+    return FileRecord(size=size, sha256=digest.hexdigest())
 
 
 def record_all(files: Mapping[str, Path]) -> dict[str, FileRecord]:
+    """Hash several files at a time. Ctrl-C does not wait for a large one to end."""
     if not files:
         return {}
-    records = {}
-    total = sum(path.stat().st_size for path in files.values())
+    total, over = sum(path.stat().st_size for path in files.values()), Event()
     with progress("Hashing files", total, in_bytes=True) as advance, ThreadPoolExecutor(4) as pool:
-        for name, found in zip(files, pool.map(record, files.values()), strict=True):
-            records[name] = found
-            advance(found.size)
-    return records
+
+        def step(amount: float) -> None:
+            if over.is_set():
+                raise CancelledError
+            advance(amount)
+
+        try:
+            return dict(zip(files, pool.map(partial(record, advance=step), files.values()), strict=True))
+        finally:
+            over.set()
 
 
 def mismatch(path: Path, found: FileRecord, expected: Upstream) -> str | None:

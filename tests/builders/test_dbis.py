@@ -26,6 +26,7 @@ def test_papers_without_an_author_or_a_venue_stay(tmp_path):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
+        ({"paper_author": "1;1\n"}, "separated by a tab"),
         ({"paper_author": "1\t1\n"}, "no records of paper_conf"),
         ({"paper_author": "1\t1\n", "paper_conf": "1\t1\n1\t2\n"}, "paper 1 more than one venue"),
         ({"paper_author": "1\t1\n2\t\n", "paper_conf": "1\t1\n"}, "line 2"),
