@@ -13,11 +13,10 @@ import scipy.sparse as sp
 
 from hyperbench import draws
 from hyperbench.hypergraph import Hypergraph, Rows, chunks
-from hyperbench.tasks.neighbours import surroundings
+from hyperbench.tasks.neighbours import SAMPLING_BUDGET, surroundings
 from hyperbench.tasks.sampling import distinct, subset
 from hyperbench.tasks.shortcuts import id_scores, structure_scores
 
-_BUDGET = 1 << 26
 _BINS = 12
 _PRICED = 30_000
 """Prices are fitted on at most this many candidates."""
@@ -49,7 +48,7 @@ class Candidates:
     ) -> "Candidates":
         keys = np.concatenate([positives, negatives])
         left, right = np.divmod(keys, width)
-        found = surroundings(task, hypergraph, left, right, _BUDGET)
+        found = surroundings(task, hypergraph, left, right, SAMPLING_BUDGET)
         grid = np.zeros(len(keys), np.int64)
         for values in (found.overlap, found.common, *found.links):
             grid = grid * 64 + np.frexp(values)[1]  # The exponent is exact, which a logarithm is not.

@@ -13,8 +13,10 @@ import numpy as np
 
 from hyperbench.hypergraph import Hypergraph, Rows, chunks
 
-_FEWEST_VISITS = 128
-"""Past the budget, each end still gets this many."""
+SAMPLING_BUDGET = 1 << 26
+"""Visits to neighbours that one call spends on estimates, once exact counts cost too much."""
+_FEWEST_VISITS = 512
+"""Whatever the budget, each end still gets this many."""
 _UNIT = 1 << 12
 """The fixed-point 1 of a walk's weights."""
 _WORKERS = min(8, os.cpu_count() or 1)
@@ -109,7 +111,7 @@ def _cutoffs(visits: np.ndarray, heavy: np.ndarray, light: np.ndarray, width: in
         scanned = stride * (smaller * np.minimum(larger, allowed) // larger).sum()
         if scanned <= budget and scanned + np.minimum(visits, allowed).sum() <= budget:
             break
-        allowed //= 2
+        allowed, budget = allowed // 2, min(budget, SAMPLING_BUDGET)
     return np.clip(width * allowed // np.maximum(visits, 1), 1, width)
 
 

@@ -14,6 +14,7 @@ LAYOUT_SHORTCUTS = ("id distance", "id sum", "row position")
 MOST_PAIRS = 200_000
 """Of a larger split, shortcuts that look at the hypergraph are scored on this many pairs, evenly spaced."""
 _BUDGET = 1 << 28
+"""Visits to neighbours that exact scores for one fold may take."""
 
 Scores = dict[str, list[np.ndarray]]
 """For each shortcut, its variants (such as the smaller and the larger size), each with a score per pair."""
