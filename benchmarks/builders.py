@@ -2,9 +2,9 @@
 
     python benchmarks/builders.py --papers 1000000 10000000
 
-Both sides start from the same files and end with the same hypergraph, labels, titles and source ids; their counts
-are compared. Each runs in a process of its own, whose peak resident memory is shown. The dumps are synthetic, and
-take about 1.3 kB (aminer) and 0.5 kB (mag) of disk a paper.
+Both sides start from the same files and end with the same hypergraph, labels, titles and source ids; their
+counts are compared. Each runs in a process of its own, whose peak resident memory is shown. The dumps are
+synthetic, and take about 1.5 kB (aminer) and 0.6 kB (mag) of disk a paper.
 """
 
 import argparse
@@ -32,16 +32,18 @@ SIDES = {"ours": "hyperbench", "features": "hyperbench, with features", "plain":
 
 
 def generate(source: str, papers: int, folder: Path) -> None:
-    """Papers in no order of id, with 1 to 5 authors each; authors' sizes and words' frequencies are skewed."""
+    """Papers in no order of id, with 1 to 5 authors each; authors and words have skewed frequencies."""
     db = duckdb.connect(config={"preserve_insertion_order": False, "temp_directory": str(folder / ".spill")})
     db.execute(f"""
         SET enable_progress_bar = false;
         CREATE MACRO skewed(key, bound) AS floor(pow(hash(key) % 1000000007 / 1000000007, 3) * bound)::BIGINT;
         CREATE MACRO hex_id(key) AS printf('53e99784%016x', hash(key));
         CREATE MACRO words(key, n) AS array_to_string(
-            list_transform(range(n), lambda j: 'w' || to_base(50000 + skewed(key * 200 + j, 50000), 26)), ' ');
-        CREATE TABLE phrases AS SELECT range AS phrase, words(range, 6) AS start, words(-range, 75) AS abstract,
-            list_transform(range(8), lambda j: hex_id(range * 8 + j)) AS cited FROM range(20011);
+            list_transform(range(n), lambda j: 'w' || to_base(50000 + skewed(key * 200 + j, 50000), 26)), ' '
+        );
+        CREATE TABLE phrases AS SELECT range AS phrase, words(range, 6) AS start,
+            words(-range, 75) AS abstract, list_transform(range(8), lambda j: hex_id(range * 8 + j)) AS cited
+            FROM range(20011);
         CREATE TABLE counter AS SELECT range AS i FROM range({papers});
         CREATE VIEW numbers AS SELECT i, i * 2654435761 % 4294967291 AS id, 1970 + hash(i) % 53 AS year,
             skewed(i, 900) AS venue, list_transform(range(1 + (hash(i, 1) % 5)::INTEGER),
@@ -50,22 +52,32 @@ def generate(source: str, papers: int, folder: Path) -> None:
             FROM numbers JOIN phrases ON phrase = i % 20011;
     """)
     if source == "aminer":  # The fields of V18.
-        db.execute(f"""COPY (SELECT hex_id(id) AS id, title, abstract, string_split(start, ' ')[:4] AS keywords, year,
-            list_transform(authors, lambda a: {{'id': if(a % 50 = 7, '', hex_id(-a)), 'name': 'Author Number ' || a,
-                'org': 'Department of Computer Science, University ' || a % 5000}}) AS authors,
-            cited AS "references", '32' AS page_start, '40' AS page_end, 'en' AS lang, '17' AS volume, '12' AS issue,
-            '0018-9162' AS issn, '' AS isbn, '10.1000/example.' || id AS doi, ['https://example.org/' || id] AS url,
-            i % 97 AS n_citation, 'International Conference on Subject ' || venue AS venue, 'Conference' AS doc_type
-            FROM papers) TO '{folder}/papers.jsonl' (FORMAT json)""")
+        db.execute(f"""COPY (
+            SELECT hex_id(id) AS id, title, abstract, string_split(start, ' ')[:4] AS keywords, year,
+                list_transform(authors, lambda a: {{
+                    'id': if(a % 50 = 7, '', hex_id(-a)),
+                    'name': 'Author Number ' || a,
+                    'org': 'Department of Computer Science, University ' || a % 5000
+                }}) AS authors,
+                cited AS "references", '32' AS page_start, '40' AS page_end, 'en' AS lang, '17' AS volume,
+                '12' AS issue, '0018-9162' AS issn, '' AS isbn, '10.1000/example.' || id AS doi,
+                ['https://example.org/' || id] AS url, i % 97 AS n_citation,
+                'International Conference on Subject ' || venue AS venue, 'Conference' AS doc_type
+            FROM papers
+        ) TO '{folder}/papers.jsonl' (FORMAT json)""")
         return
     raw = r"(FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\t', NEW_LINE '\r\n')"
-    db.execute(f"""COPY (SELECT id, 20000 + i % 999, '10.1000/example.' || id, 'Journal', start || ' plain title of it',
-        title, NULL, year, year || '-01-29', NULL, 'Publishing House', if(i % 4 > 0, venue + 1, NULL), NULL, NULL, 17,
-        12, 32, 40, 5, 1, 1, 'Journal of Subject ' || venue, NULL, NULL, NULL, '2016-06-24' FROM papers)
-        TO '{folder}/Papers.txt' {raw}""")
-    db.execute(f"""COPY (SELECT id, 1000000000 + a * 97, 100000 + a % 5000, 1, 'Author Number ' || a,
-        'Department of Computer Science, University ' || a % 5000 FROM (SELECT id, unnest(authors) AS a FROM numbers))
-        TO '{folder}/PaperAuthorAffiliations.txt' {raw}""")
+    db.execute(f"""COPY (
+        SELECT id, 20000 + i % 999, '10.1000/example.' || id, 'Journal', start || ' plain title of it', title,
+            NULL, year, year || '-01-29', NULL, 'Publishing House', if(i % 4 > 0, venue + 1, NULL), NULL,
+            NULL, 17, 12, 32, 40, 5, 1, 1, 'Journal of Subject ' || venue, NULL, NULL, NULL, '2016-06-24'
+        FROM papers
+    ) TO '{folder}/Papers.txt' {raw}""")
+    db.execute(f"""COPY (
+        SELECT id, 1000000000 + a * 97, 100000 + a % 5000, 1, 'Author Number ' || a,
+            'Department of Computer Science, University ' || a % 5000
+        FROM (SELECT id, unnest(authors) AS a FROM numbers)
+    ) TO '{folder}/PaperAuthorAffiliations.txt' {raw}""")
 
 
 def plain_aminer(folder: Path) -> tuple[Hypergraph, np.ndarray]:
@@ -92,7 +104,9 @@ def plain_mag(folder: Path) -> tuple[Hypergraph, np.ndarray]:
     papers = {paper: node for node, paper in enumerate(table[0].tolist())}
     labels, _ = pd.factorize(table[11].fillna(table[12]))
     authors, nodes, hyperedges = {}, array("i"), array("i")
-    for rows in pd.read_csv(folder / "PaperAuthorAffiliations.txt", usecols=[0, 1], chunksize=1 << 20, **layout):
+    for rows in pd.read_csv(
+        folder / "PaperAuthorAffiliations.txt", usecols=[0, 1], chunksize=1 << 20, **layout
+    ):
         for paper, author in zip(rows[0].tolist(), rows[1].tolist(), strict=True):
             if (node := papers.get(paper)) is not None:
                 nodes.append(node)
@@ -145,7 +159,9 @@ def compare(source: str, papers: int, sides: list[str], parent: Path | None) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--papers", type=int, nargs="+", default=[200_000])
     parser.add_argument("--sources", nargs="+", choices=["aminer", "mag"], default=["aminer", "mag"])
     parser.add_argument("--features", action="store_true", help="also time the builder with text features")

@@ -70,9 +70,7 @@ def _json_reading(options: AminerOptions) -> Reading:
         "title": ["title"],
         "year_text": ["year"],
         "ids": ["authors.[].id", "authors.[]._id"],
-        "names": [
-            "authors.[]"
-        ],  # V10 lists bare names. An author object without an id is never known by name.
+        "names": ["authors.[]"],  # V10's bare names. An author object with no id is not known by its name.
     }
     if options.label == "venue":
         columns["venue"] = ["venue", *(f"venue.{key}" for key in ("raw", "name", "name_d", "id", "_id"))]
@@ -92,7 +90,8 @@ def _json_reading(options: AminerOptions) -> Reading:
             CASE WHEN node IS NULL THEN 'no paper id' END AS fault, {year_skip(options)} AS skip,
             len(ids) - len(authors) AS "count: {NO_AUTHOR_ID}"
         FROM (
-            SELECT *, TRY_CAST(year_text AS INTEGER) AS year, list_filter(ids, lambda id: id NOT NULL) AS known,
+            SELECT *, TRY_CAST(year_text AS INTEGER) AS year,
+                list_filter(ids, lambda id: id NOT NULL) AS known,
                 CASE WHEN len(known) > 0 THEN known ELSE {pseudonyms("names")} END AS authors
             FROM block
         )"""
@@ -107,8 +106,7 @@ def _tagged_query(options: AminerOptions) -> str:
     abstract = f", {tag('!')} AS abstract" if options.abstracts else ""
     return f"""
         SELECT position, node, {without_addresses("title")} AS title, {label} AS label,
-            {pseudonyms("string_split(names, CASE WHEN contains(names, ';') THEN ';' ELSE ',' END)")} AS authors
-            {abstract},
+            {pseudonyms("string_split(names, if(contains(names, ';'), ';', ','))")} AS authors {abstract},
             CASE WHEN node IS NULL THEN '{blocks.INCOMPLETE}'
                 WHEN len(string_split(text, chr(10) || '#index')) > 2 THEN 'two #index lines' END AS fault,
             {year_skip(options)} AS skip

@@ -48,7 +48,7 @@ def too_long(member: Member) -> HyperbenchError:
 
 
 def allocate(size: int) -> np.ndarray:
-    """Bytes from Arrow's pool, which reuses them. NumPy's are new pages each time, as dear as parsing them."""
+    """Bytes from Arrow's pool, which reuses them. NumPy's are fresh pages, as dear as parsing them."""
     return np.frombuffer(pa.allocate_buffer(size), np.uint8)
 
 

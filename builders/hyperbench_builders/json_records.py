@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from hyperbench_builders.blocks import MAX_RECORD, Block, Blocks, allocate, line_starts, pieces, too_long
+from hyperbench_builders.blocks import MAX_RECORD, Block, Blocks, allocate, pieces, too_long
 from hyperbench_builders.inputs import Member, truncated
 
 ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s{0,500}\[\s*\{")
@@ -62,7 +62,7 @@ class JsonRecords:
         """The records that begin at `starts`; by default, one on each line."""
         from hyperbench_builders import json_scanner as scanner
 
-        offsets = np.append(line_starts(data) if starts is None else starts, len(data))
+        offsets = np.append(scanner.find_lines(data) if starts is None else starts, len(data))
         room, needed = 0, 6 * len(offsets)
         while room < needed:
             room = needed

@@ -3,12 +3,10 @@
 `json_records` is the interface; the arrays that describe the wanted paths are explained there.
 """
 
-from typing import Any
-
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
+
+from hyperbench_builders.simd import LANES, before_line_end, before_string_stop, byte_at, copy_lanes
 
 VALID, BLANK, INVALID = range(3)
 MAX_DEPTH = 64
@@ -19,10 +17,9 @@ _LF, _SPACE, _QUOTE, _BACKSLASH, _COMMA, _COLON, _BRACE, _BRACKET, _PAREN = b'\n
 _TO_CLOSER = 2  # From { to }, and from [ to ].
 _VALUE, _KEY, _AFTER = range(3)
 _UNSET = 1 << 30
-_LANES = 32
 _WRAPPER = len("NumberInt(")
 _N, _U, _NULL = b"Nun"
-_IN_LITERAL = np.array([chr(byte).isalnum() and byte < 128 or chr(byte) in "+-.()" for byte in range(256)])
+_IN_LITERAL = np.array([(chr(byte).isalnum() and byte < 128) or chr(byte) in "+-.()" for byte in range(256)])
 _STARTS_LITERAL = np.array([chr(byte) in "0123456789-tfnNI" for byte in range(256)])
 _WORD_LENGTH = np.array([{"t": 4, "f": 5, "n": 4}.get(chr(byte), 0) for byte in range(256)])
 _UNESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
@@ -31,36 +28,33 @@ _HEX = np.array([int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" els
 _compiled = numba.njit(cache=True, nogil=True)
 
 
-@intrinsic
-def _plain_bytes(typing_context: Any, address: Any) -> Any:
-    """How many of the `_LANES` bytes at `address` come before a quote, a backslash or a line end."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, mask = ir.VectorType(ir.IntType(8), _LANES), ir.IntType(_LANES)
-        loaded = builder.load(builder.inttoptr(args[0], vector.as_pointer()), align=1)
-        hits = mask(0)
-        for byte in (_QUOTE, _BACKSLASH, _LF):
-            equal = builder.icmp_unsigned("==", loaded, ir.Constant(vector, [byte] * _LANES))
-            hits = builder.or_(hits, builder.bitcast(equal, mask))
-        return builder.zext(builder.cttz(hits, ir.IntType(1)(0)), ir.IntType(64))
-
-    return numba.int64(address), generate
-
-
 @_compiled
-def _string_end(data: np.ndarray, at: int, end: int) -> int:
+def _string_end(base: int, size: int, at: int, end: int) -> int:
     """Where the string whose text starts `at` stops: its quote, a line end, or `end` or beyond."""
     while at < end:
-        if at + _LANES <= len(data):
-            plain = _plain_bytes(np.int64(data.ctypes.data) + at)  # type: ignore[call-arg]
+        if at + LANES <= size:
+            plain = before_string_stop(base + at)
             at += plain
-            if plain == _LANES:
+            if plain == LANES:
                 continue
-        byte = data[at]
-        if byte == _QUOTE or byte == _LF:
+        byte = byte_at(base + at)
+        if byte in (_QUOTE, _LF):
             break
         at += 2 if byte == _BACKSLASH else 1
     return at
+
+
+@_compiled
+def find_lines(data: np.ndarray) -> np.ndarray:
+    starts, at, base = [0], 0, np.int64(data.ctypes.data)
+    while at < len(data) - 1:
+        plain = before_line_end(base + at) if at + LANES < len(data) else 0
+        at += plain
+        if plain < LANES:
+            at += 1
+            if data[at - 1] == _LF:
+                starts.append(at)
+    return np.array(starts, np.int64)
 
 
 @_compiled
@@ -70,12 +64,12 @@ def find_objects(data: np.ndarray, margin: int) -> np.ndarray:
     A brace that opens a line after `margin` spaces starts an object at any depth, so that a record with a
     missing brace spoils no other.
     """
-    starts = []
+    starts, base = [], np.int64(data.ctypes.data)
     depth, line, previous, at = 0, -1, -1, 0
     while at < len(data):
         byte = data[at]
         if byte == _QUOTE:
-            at = _string_end(data, at + 1, len(data))
+            at = _string_end(base, len(data), at + 1, len(data))
         elif byte == _LF:
             line = at + 1
         elif byte == _BRACE:
@@ -106,7 +100,7 @@ def locate(
     slots = np.zeros((len(owners), len(offsets)), np.int32)
     best = np.empty((len(owners), 4), np.int32)  # start, end, rank, next slot
     opened = np.empty((MAX_DEPTH, 2), np.int64)  # step, start
-    valid = 0
+    valid, base = 0, np.int64(data.ctypes.data)
     for record in range(len(status)):
         at, end = offsets[record], offsets[record + 1]
         while at < end and (data[at] <= _SPACE or data[at] == _COMMA):
@@ -122,13 +116,13 @@ def locate(
             best[column, 2], best[column, 3] = _UNSET, slots[column, valid]
         state, step, depth, parent, opener = _VALUE, 0, 0, -1, 0
         while at < end:
-            byte, start = data[at], at
+            byte, start = byte_at(base + at), at
             at += 1
             if byte <= _SPACE:
                 continue
             if state == _KEY:
-                at = _string_end(data, at, end)
-                if byte != _QUOTE or at >= end or data[at] != _QUOTE:
+                at = _string_end(base, len(data), at, end)
+                if byte != _QUOTE or at >= end or byte_at(base + at) != _QUOTE:
                     break
                 step = -1
                 if parent >= 0:
@@ -140,19 +134,19 @@ def locate(
                             if length == 0:
                                 step = child
                 at += 1
-                while at < end and data[at] <= _SPACE:
+                while at < end and byte_at(base + at) <= _SPACE:
                     at += 1
-                if at == end or data[at] != _COLON:
+                if at == end or byte_at(base + at) != _COLON:
                     break
                 at, state = at + 1, _VALUE
                 continue
 
-            if state == _VALUE and (byte == _BRACE or byte == _BRACKET):
+            if state == _VALUE and byte in (_BRACE, _BRACKET):
                 if depth == MAX_DEPTH:
                     break
                 opened[depth, 0], opened[depth, 1] = step, start
                 depth, parent, opener = depth + 1, step, byte
-                while at < end and data[at] <= _SPACE:
+                while at < end and byte_at(base + at) <= _SPACE:
                     at += 1
                 empty = at < end and data[at] == opener + _TO_CLOSER
                 state = _AFTER if empty else _KEY if opener == _BRACE else _VALUE
@@ -173,8 +167,8 @@ def locate(
                 if depth:
                     parent, opener = opened[depth - 1, 0], data[opened[depth - 1, 1]]
             elif byte == _QUOTE:
-                stop = _string_end(data, at, end)
-                if stop >= end or data[stop] != _QUOTE:
+                stop = _string_end(base, len(data), at, end)
+                if stop >= end or byte_at(base + stop) != _QUOTE:
                     break
                 start, at = at, stop + 1
             elif _STARTS_LITERAL[byte]:
@@ -222,11 +216,17 @@ def gather(data: np.ndarray, spans: np.ndarray, whole: bool, out: np.ndarray) ->
     With `whole`, a span outside quotes is an object or array, and is copied as it is.
     """
     offsets = np.zeros(len(spans) + 1, np.int32)
-    size = 0
+    size, base, target = 0, np.int64(data.ctypes.data), np.int64(out.ctypes.data)
     for slot in range(len(spans)):
         at, end = np.int64(spans[slot, 0]), np.int64(spans[slot, 1])
         raw = whole and at < end and data[at - 1] != _QUOTE
         while at < end:
+            while at < end and at + LANES <= len(data) and size + LANES <= len(out):
+                copy_lanes(base + at, target + size)
+                plain = min(before_string_stop(base + at), end - at)
+                at, size = at + plain, size + plain
+                if plain < LANES:
+                    break
             while at < end and (raw or data[np.uint64(at)] != _BACKSLASH):
                 out[np.uint64(size)] = data[np.uint64(at)]
                 at, size = at + 1, size + 1

@@ -68,7 +68,8 @@ def read(job: Job, options: MagOptions) -> Source:
         source = to_papers(staging, papers, options, "SELECT * FROM PaperAuthorAffiliations")
         names: dict[str, str] = {}
         for table in found.keys() & {"FieldsOfStudy", *venues} if source.class_names else ():
-            query = f"SELECT id::VARCHAR, min(t.name) FROM {table} t SEMI JOIN mapped_classes ON id = label GROUP BY id"
+            query = f"""SELECT id::VARCHAR, min(t.name) FROM {table} t
+                SEMI JOIN mapped_classes ON id = label GROUP BY id"""
             names |= staging.db.sql(query).fetchall()
         return replace(
             source, class_names=source.class_names and [names.get(id) or id for id in source.class_names]
@@ -102,8 +103,9 @@ def _reading(options: MagOptions, member: Member) -> Reading | None:
         wrong = " OR ".join(
             [f"{next(iter(numbers))} IS NULL", *(f"has_{name} AND {name} IS NULL" for name in numbers)]
         )
-        query = f"""SELECT position, {select}, CASE WHEN {wrong} THEN 'not a number where one belongs' ELSE {fault}
-            END AS fault FROM (SELECT * REPLACE ({casts}), {texts} FROM block)"""
+        query = f"""SELECT position, {select},
+            CASE WHEN {wrong} THEN 'not a number where one belongs' ELSE {fault} END AS fault
+            FROM (SELECT * REPLACE ({casts}), {texts} FROM block)"""
         return Reading(
             table, Delimited(width, columns, integers=[n for n in numbers if numbers[n] != "DOUBLE"]), query
         )

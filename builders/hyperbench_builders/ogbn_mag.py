@@ -39,7 +39,7 @@ def read(job: Job, options: YearOptions) -> Source:
         _scan_edges(staging, papers, authors)
         year, label = (_per_paper(job, name, papers) for name in (_YEARS, _LABELS))
         staging.db.register("papers", pa.table({"node": np.arange(papers), "year": year, "label": label}))
-        nodes = f"SELECT node, CASE WHEN label >= 0 THEN label END AS label FROM papers WHERE {options.in_years()}"
+        nodes = f"SELECT node, if(label < 0, NULL, label) AS label FROM papers WHERE {options.in_years()}"
         staging.dropped[OUTSIDE_YEARS] += papers - staging.value(f"SELECT count(*) FROM ({nodes})")
         source = to_source(staging, incidences="SELECT * FROM authorships", nodes=nodes, classes=options)
         require_incidences(source)
@@ -112,8 +112,8 @@ def _per_paper(job: Job, name: str, papers: int) -> pa.ChunkedArray:
 def _scan_edges(staging: Staging, papers: int, authors: int) -> None:
     query = f"""SELECT position, TRY_CAST(author AS BIGINT) AS hyperedge, TRY_CAST(paper AS BIGINT) AS node,
         CASE WHEN node IS NULL OR hyperedge IS NULL THEN '{INCOMPLETE}'
-            WHEN least(node, hyperedge) < 0 OR node >= {papers} OR hyperedge >= {authors} THEN 'id out of range'
-        END AS fault FROM block"""
+            WHEN least(node, hyperedge) < 0 OR node >= {papers} OR hyperedge >= {authors}
+            THEN 'id out of range' END AS fault FROM block"""
     reading = Reading("authorships", Delimited(2, {"author": 0, "paper": 1}, ","), query)
     if not (found := scan(staging, lambda member: reading, _is(_EDGES))):
         raise _missing(_EDGES)

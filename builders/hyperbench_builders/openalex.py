@@ -96,13 +96,15 @@ def _query(options: OpenAlexOptions, date: str) -> str:
     short = "replace({}, 'https://openalex.org/', '')".format
     return f"""
         SELECT position, node, {without_addresses("title")} AS title, {short("label")} AS label, label_name,
-            authors {abstract}, concat('{date} ', updated_date) AS version, len(ids) - len(authors) AS unknown,
+            authors {abstract}, concat('{date} ', updated_date) AS version,
+            len(ids) - len(authors) AS unknown,
             CASE WHEN is_retracted = 'true' THEN 'retracted work' WHEN is_paratext = 'true' THEN 'paratext'
                 ELSE {year_skip(options)} END AS excluded,
             CASE WHEN node IS NULL OR NOT prefix(node, 'W') THEN 'no work id' END AS fault
         FROM (
             SELECT *, {short("id")} AS node, TRY_CAST(left(date, 4) AS INTEGER) AS year,
-                list_filter(list_transform(ids, lambda a: {short("a")}), lambda a: a NOT IN ({_PLACEHOLDERS})) AS authors
+                list_filter(list_transform(ids, lambda a: {short("a")}),
+                    lambda a: a NOT IN ({_PLACEHOLDERS})) AS authors
             FROM block
         )"""
 

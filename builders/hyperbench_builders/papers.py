@@ -24,8 +24,7 @@ def without_addresses(text: str) -> str:
 
 def pseudonyms(names: str) -> str:
     """SQL: an id for each name in a list, for sources that know authors by name alone."""
-    trimmed = f"list_filter(list_transform({names}, lambda name: trim(name)), lambda name: name <> '')"
-    return f"list_transform({trimmed}, lambda name: left(sha256(name), 24))"
+    return f"[left(sha256(trim(name)), 24) FOR name IN {names} IF trim(name) <> '']"
 
 
 def inverted_words(index: str) -> str:

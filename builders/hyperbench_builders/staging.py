@@ -41,7 +41,7 @@ def write_part(table: pa.Table, path: Path) -> None:
 
 
 def in_order(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
-    """The results of `tasks`, run on threads. Unlike `Executor.map`, it takes tasks only as threads free up."""
+    """The results of `tasks`, run on threads. Unlike `Executor.map`, it takes a task only when needed."""
     pending: deque[Future[T]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:
@@ -69,6 +69,7 @@ class Staging:
                 "threads": self.threads,
                 "temp_directory": str(self._root / "spill"),
                 "preserve_insertion_order": False,
+                "allocator_flush_threshold": f"{memory // 4}B",
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
             }
@@ -79,7 +80,7 @@ class Staging:
         return self._root / name
 
     def stage(self, name: str, work: Callable[[Path], Any]) -> Any:
-        """What `work` returns (as JSON) after filling the stage's folder. A finished stage is not run again."""
+        """What `work` returns (as JSON) after filling the stage's folder. A finished stage is skipped."""
         folder = self.folder(name)
         receipt = folder / "finished.json"
         if not receipt.exists():
@@ -109,7 +110,7 @@ class Staging:
         return path
 
     def load(self, name: str, label: str, read: Callable[[], Iterable[pa.Table | pa.RecordBatch]]) -> None:
-        """A stage that stores what `read` yields (at least one batch, which may be empty) as the view `name`."""
+        """A stage that stores what `read` yields (one batch or more, even if empty) as the view `name`."""
 
         def work(folder: Path) -> None:
             with progress(label, None):

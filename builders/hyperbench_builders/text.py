@@ -1,4 +1,4 @@
-"""Text to dense features: TF-IDF and a truncated SVD, fitted on a sample and applied in one streaming pass."""
+"""Text to dense features: TF-IDF and a truncated SVD, fitted on a sample and applied as a stream."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

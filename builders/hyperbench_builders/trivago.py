@@ -94,19 +94,23 @@ def _actions(options: TrivagoOptions) -> str:
         nullif(trim(regexp_extract(city, ',([^,]*)$', 1)), '') AS country,
         CASE WHEN lower(trim(action_type)) NOT IN ({actions}) THEN 'action that is not a visit'
             WHEN node IS NULL THEN 'visit without a hotel id'
-            WHEN trim(user_id) = '' OR hyperedge IS NULL THEN 'visit without a {options.group} id' END AS skip,
+            WHEN trim(user_id) = '' OR hyperedge IS NULL THEN 'visit without a {options.group} id'
+        END AS skip,
         NULL::VARCHAR AS fault FROM block"""
 
 
 def _properties(staging: Staging, num_nodes: int) -> sp.csr_array | None:
     """Ones, nodes x properties in alphabetical order; None if the metadata has none of the nodes."""
-    pairs = """SELECT * FROM (SELECT hotel, trim(unnest(string_split(properties, '|'))) AS property FROM hotels)
-        WHERE property <> ''"""
+    pairs = """SELECT * FROM (
+        SELECT hotel, trim(unnest(string_split(properties, '|'))) AS property FROM hotels
+    ) WHERE property <> ''"""
     staging.table(
         "properties", "Listing properties", f"SELECT DISTINCT property FROM ({pairs}) ORDER BY property"
     )
-    ones = staging.db.sql(f"""SELECT DISTINCT n.file_row_number::INTEGER AS i, p.file_row_number::INTEGER AS j
-        FROM ({pairs}) JOIN mapped_nodes n ON hotel = source_id JOIN properties p USING (property)""").fetchnumpy()
+    ones = staging.db.sql(f"""
+        SELECT DISTINCT n.file_row_number::INTEGER AS i, p.file_row_number::INTEGER AS j
+        FROM ({pairs}) JOIN mapped_nodes n ON hotel = source_id JOIN properties p USING (property)
+    """).fetchnumpy()
     if not len(ones["i"]):
         return None
     shape = (num_nodes, staging.value("SELECT count(*) FROM properties"))

@@ -7,8 +7,8 @@ from hyperbench.errors import HyperbenchError
 from hyperbench_builders import mapping, scanning
 from tests.builders.raw import hyperedges, labels, read, titles, write
 
-COLUMNS = """PaperId Rank Doi DocType PaperTitle OriginalTitle BookTitle Year Date OnlineDate Publisher JournalId
-ConferenceSeriesId ConferenceInstanceId Volume Issue FirstPage LastPage ReferenceCount CitationCount
+COLUMNS = """PaperId Rank Doi DocType PaperTitle OriginalTitle BookTitle Year Date OnlineDate Publisher
+JournalId ConferenceSeriesId ConferenceInstanceId Volume Issue FirstPage LastPage ReferenceCount CitationCount
 EstimatedCitation OriginalVenue FamilyId FamilyRank DocSubTypes CreatedDate"""
 LATER = ["FamilyId", "OnlineDate", "FamilyRank", "DocSubTypes"]
 PAPERS = [

@@ -6,7 +6,10 @@ import pytest
 from hyperbench.errors import HyperbenchError
 from tests.builders.raw import hyperedges, labels, read, write
 
-HEADER = "user_id,session_id,timestamp,step,action_type,reference,platform,city,device,current_filters,impressions,prices"
+HEADER = (
+    "user_id,session_id,timestamp,step,action_type,reference,platform,city,device,"
+    "current_filters,impressions,prices"
+)
 ACTIONS = [
     ("U1", "s1", "clickout item", "10", "Basel, Switzerland"),
     ("U1", "s1", "interaction item image", "10", "Lörrach, Germany"),
