@@ -65,7 +65,7 @@ def read(job: Job, options: Options) -> Source:
         staging.load("items", "Reading HIF", lambda: _batches(job, options))
         _refuse_ids_of_both_types(staging)
         labelled = staging.value("SELECT count(label) FROM items")
-        if not labelled and options.label_attribute != Options().label_attribute:
+        if not labelled and options.label_attribute != "label":
             raise HyperbenchError(f"No node has the attribute {options.label_attribute!r}. Check its name.")
         return finish(
             staging,

@@ -71,7 +71,8 @@ def _read_npy(path: Path) -> dict[str, Any]:
         rest = file.read(2**20)
     if rest and not rest.startswith(TRAILER):
         raise ValueError("unknown bytes follow its array")
-    named = {name: array[name][0] for name in array.dtype.names} if array.dtype.names else {EMBEDDINGS: array}
+    fields = array.dtype.names if array.shape == (1,) else None
+    named = {name: array[name][0] for name in fields} if fields else {EMBEDDINGS: array}
     return named | ({PROVENANCE: rest.removeprefix(TRAILER).decode()} if rest else {})
 
 

@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.saving import scores_key
 from hyperbench.evaluation.submission import PairScores, Provenance
+from hyperbench.evaluation.vectors import as_float32
 from hyperbench.hypergraph import chunks
 from hyperbench.tasks.data import TaskData
 
@@ -96,7 +97,7 @@ def hash_embeddings(embeddings: np.ndarray) -> str:
 def _checked_blocks(embeddings: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     for rows in chunks(len(embeddings), max(1, 2**18 // embeddings.shape[1])):
         raw = embeddings[rows]
-        exact = raw if raw.dtype.itemsize > 4 else raw.astype(np.float32, copy=False)
+        exact = raw if raw.dtype.itemsize > 4 else as_float32(raw)
         size = max(float(exact.max()), -float(exact.min()))
         if not size <= MAGNITUDES[1]:
             row, column = np.argwhere(~(np.abs(exact) <= MAGNITUDES[1]))[0]

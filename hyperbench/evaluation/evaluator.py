@@ -1,7 +1,7 @@
 """From a submission to a result. Test labels choose nothing: validation AP picks the headline head."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import islice, product
 from os import PathLike
@@ -103,8 +103,7 @@ def _score_protocols(
         advance(1)
         return fold
 
-    with bar as advance:
-        folds = in_threads(score, jobs)
+    with bar as advance, closing(in_threads(score, jobs)) as folds:
         return {name: _summarise(task, name, list(islice(folds, len(task.folds)))) for name in protocols}
 
 

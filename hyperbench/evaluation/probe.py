@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from hyperbench import draws
 from hyperbench.archive.reader import Pairs
+from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation import kernels
 from hyperbench.evaluation.heads import Head, Scorer
 from hyperbench.evaluation.vectors import Vectors, labels_of
@@ -30,6 +31,7 @@ WEIGHT_DECAY = 1e-6
 BETAS = (0.9, 0.999)
 EPSILON = 1e-8
 
+MAX_WIDTH = 4096
 BLOCK = 1040
 """Rows per product: they stay in cache, and columns this far apart do not share a cache set."""
 TORCH_PAYS_FROM = 5e7
@@ -41,6 +43,11 @@ Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
 @contextmanager
 def open_probe(task: TaskData, vectors: Vectors) -> Iterator[Head]:
     """The head may be fitted on several threads. Leaving the block, as on Ctrl-C, stops them."""
+    if vectors.width > MAX_WIDTH:
+        raise HyperbenchError(
+            f"The probe takes up to {MAX_WIDTH:,} dimensions, not {vectors.width:,}. Reduce them, or ask for "
+            "the cosine head alone."
+        )
     records = task._archive.manifest.tasks[task.name].protocols.values()
     work = max(max(record.pairs["train"]) for record in records) * vectors.width**2
     closed = Event()

@@ -1,6 +1,7 @@
 """From a file, or whatever a user holds in memory, to a submission that fits the task."""
 
 import re
+import struct
 import sys
 import zipfile
 import zlib
@@ -20,7 +21,7 @@ from hyperbench.evaluation.saving import EMBEDDINGS, PROVENANCE
 from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance
 from hyperbench.tasks.data import TaskData
 
-_DAMAGE = (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (ValueError, EOFError, IndexError, RuntimeError, struct.error, zipfile.BadZipFile, zlib.error)
 
 
 def read_submission(path: str | PathLike[str], task: TaskData) -> Embeddings | PairScores:
@@ -37,9 +38,8 @@ def read_submission(path: str | PathLike[str], task: TaskData) -> Embeddings | P
         return _from_named(named, task, str(path))
     from hyperbench.tables import open_table
 
-    return _from_table(
-        open_table(path, ["score", "fold"], *([name] for name in ID_NAMES), numeric=True), task
-    )
+    headers = [["score", "fold"], *([name] for name in ID_NAMES)]
+    return _from_table(open_table(path, *headers, numeric=True), task)
 
 
 def from_memory(value: Any, task: TaskData) -> Embeddings | PairScores:

@@ -63,6 +63,8 @@ def save_submission(submission: np.ndarray | PairScores, path: str | PathLike[st
     notes = {PROVENANCE: json.dumps(provenance.model_dump(mode="json"))} if provenance else {}
     suffix = path.suffix.lower()
     with atomic(path) as temporary:
+        arrays = submission.scores.values() if isinstance(submission, PairScores) else [submission]
+        require_space(path.parent, sum(np.asarray(array).nbytes for array in arrays), "the submission")
         if suffix == ".npy":
             with temporary.open("wb") as file:
                 np.save(file, _records(submission) if isinstance(submission, PairScores) else submission)

@@ -1,7 +1,7 @@
 """The vector of each end of a pair, read from only the rows that it needs."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -17,9 +17,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 MAX_THREADS = 5
 """Each holds one fold in memory."""
+with np.errstate(invalid="ignore"):
+    _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
-def in_threads(function: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
+def in_threads(function: Callable[[T], R], jobs: Iterable[T]) -> Generator[R, None, None]:
     """Results in order. Each job is computed on one thread, so no score depends on the number of cores."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
@@ -28,6 +30,13 @@ def in_threads(function: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
         yield from pool.map(function, jobs)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def as_float32(values: np.ndarray) -> np.ndarray:
+    """C-contiguous. Looking float16 up is over twice as fast as NumPy's cast."""
+    if values.dtype == np.float16:
+        values = _HALVES.take(values.view(np.uint16), mode="wrap")
+    return np.ascontiguousarray(values, np.float32)
 
 
 def labels_of(pairs: Pairs) -> np.ndarray:
@@ -78,7 +87,7 @@ class Vectors:
 def _take(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     # `take` is the faster of the two, but it would first copy the whole of a table in another layout.
     taken = table.take(rows, axis=0) if table.flags.c_contiguous and table.flags.aligned else table[rows]
-    return np.ascontiguousarray(taken, np.float32)
+    return as_float32(taken)
 
 
 def _sums(task: TaskData, embeddings: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -96,6 +96,8 @@ def with_value(value):
         (lambda x: x.T, "transposed"),
         (lambda x: x[:, 0], "not nodes x dimensions"),
         (lambda x: x[:, :0], "not nodes x dimensions"),
+        (lambda x: np.tile(x[:, :1], 4097), "probe takes up to"),
+        (lambda x: with_value(np.inf)(x).astype(np.float16), "inf for node 7"),
         (lambda x: x * 1j, "real numbers"),
         (lambda x: None, "not NoneType"),
         (lambda x: "absent.npy", "no file"),
