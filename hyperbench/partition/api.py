@@ -12,7 +12,7 @@ from hyperbench.hypergraph import Hypergraph
 from hyperbench.progress import progress
 from hyperbench.tasks.data import TaskData
 
-VERSION = 3
+VERSION = 4
 """Part of the cache key. Raise it with any change that moves a node."""
 
 

@@ -1,11 +1,11 @@
 """The call into Mt-KaHyPar."""
 
+import os
 from functools import cache
 from itertools import pairwise
 
 import mtkahypar
 import numpy as np
-import psutil
 
 from hyperbench.hypergraph import Rows
 from hyperbench.partition.balance import IMBALANCE
@@ -13,9 +13,11 @@ from hyperbench.partition.balance import IMBALANCE
 
 @cache
 def _library() -> mtkahypar.Initializer:
-    process = psutil.Process()
-    threads = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-    return mtkahypar.initialize(threads, False)
+    """It uses every core, unless OMP_NUM_THREADS limits it as it does the other libraries."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return mtkahypar.initialize(
+        int(limit) if limit.isdecimal() and int(limit) else os.cpu_count() or 1, False
+    )
 
 
 def mt_kahypar(

@@ -36,8 +36,7 @@ class Level(NamedTuple):
         return Rows(self.member_starts, self.members, len(self.node_weights))
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
+def _prefetch(typing_context: Any, array: Any, row: Any) -> Any:
     """Start loading `array[row]` into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -50,6 +49,9 @@ def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
         builder.call(function, [address, word(0), word(3), word(1)])
 
     return types.void(array, types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
 
 
 @njit(inline="always")

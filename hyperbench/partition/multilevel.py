@@ -13,8 +13,8 @@ DIRECT_INCIDENCES = 250_000
 """Up to here Mt-KaHyPar alone takes seconds, and the loops need not be compiled."""
 GRAIN = 32
 """A coarsest node weighs at most 1 / GRAIN of a partition, which is about the slack that one has."""
-GROWTH = 10
-"""The factor by which the cap on a node's weight grows from one level to the next, roughly."""
+GROWTH = 16
+"""The largest factor by which the cap on a node's weight grows from one level to the next."""
 
 
 def divide(hypergraph: Hypergraph, count: int) -> np.ndarray:
@@ -42,7 +42,7 @@ def _through_levels(hypergraph: Hypergraph, count: int, cap: int, node_weights: 
     least, most = size_bounds(int(node_weights.sum()), count)[0], size_bounds(hypergraph.num_nodes, count)[1]
     ones = np.ones(hypergraph.num_hyperedges, np.int32)
     level, finer = Level.of(hypergraph.members, hypergraph.memberships, node_weights, ones), []
-    depth = max(1, round(math.log(cap, GROWTH)))
+    depth = math.ceil(math.log(cap, GROWTH))
     for step in range(1, depth + 1):
         coarse, clusters = coarsen(level, round(cap ** (step / depth)))
         finer.append((level, clusters))

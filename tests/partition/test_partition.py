@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hyperbench.datasets.api import open_dataset
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.partition import api, multilevel
@@ -132,24 +133,29 @@ def test_refuses_a_bad_count(count):
         partition_hypergraph(of([[0, 1]], 30), count)
 
 
-def python(code, *arguments):
+def python(code, *arguments, **environment):
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ).stdout
+    return subprocess.check_output(command, text=True, env=os.environ | environment).split()
 
 
-def test_threads_and_earlier_calls_change_nothing():
+def test_threads_and_earlier_calls_change_nothing(tmp_path, monkeypatch):
+    graph = planted(noise=600)
+    np.save(tmp_path / "index.npy", graph.hyperedge_index())
     code = """
-import hashlib, sys, hyperbench, mtkahypar
-from hyperbench.partition import kahypar, multilevel
-library = mtkahypar.initialize(int(sys.argv[1]), False)
-kahypar._library = lambda: library
-graph = hyperbench.load("toy", "clustering").hypergraph
-if sys.argv[1] == "2":
-    multilevel.divide(graph, 2)
-for multilevel.DIRECT_INCIDENCES in (10**9, 0):
-    print(hashlib.sha256(multilevel.divide(graph, 3)).hexdigest())
+import sys, numpy as np
+from hyperbench.hypergraph import Hypergraph
+from hyperbench.partition import multilevel
+index = np.load(sys.argv[1])
+graph = Hypergraph.from_incidences(*index, *map(int, sys.argv[2:]))
+for multilevel.DIRECT_INCIDENCES in (0, 10**9):
+    print("".join(map(str, multilevel.divide(graph, 3))))
 """
-    assert python(code, 1) == python(code, 2)
+    direct = partition_hypergraph(graph, 3)
+    monkeypatch.setattr(multilevel, "DIRECT_INCIDENCES", 0)
+    here = ["".join(map(str, parts)) for parts in (partition_hypergraph(graph, 3), direct)]
+    arguments = (tmp_path / "index.npy", graph.num_nodes, graph.num_hyperedges)
+    for threads in {"1", "2"} - {os.environ.get("OMP_NUM_THREADS")}:
+        assert python(code, *arguments, OMP_NUM_THREADS=threads) == here
 
 
 def test_the_cache_is_filled_once_and_mends_itself(toy, empty_home, monkeypatch):
@@ -163,13 +169,13 @@ def test_the_cache_is_filled_once_and_mends_itself(toy, empty_home, monkeypatch)
     assert np.array_equal(partition(toy, 3), first) and len(calls) == 2
 
 
-def test_small_inputs_and_cache_hits_stay_light():
+def test_small_inputs_and_cache_hits_stay_light(tmp_path):
     code = """
 import sys, hyperbench
 from hyperbench.partition.api import partition
-partition(hyperbench.load("toy", "clustering"), 7)
-print(*sorted({"numba", "mtkahypar", "torch"} & set(sys.modules)))
+partition(hyperbench.load(sys.argv[1], "clustering"), 2)
+print(*{"numba", "mtkahypar", "torch"} & set(sys.modules))
 """
-    python("import hyperbench; hyperbench.load('toy', 'clustering')")
-    assert python(code).split() == ["mtkahypar"]
-    assert python(code).split() == []
+    archive = open_dataset("toy").path
+    assert python(code, archive, HYPERBENCH_HOME=str(tmp_path)) == ["mtkahypar"]
+    assert python(code, archive, HYPERBENCH_HOME=str(tmp_path)) == []
