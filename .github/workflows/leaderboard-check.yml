@@ -25,7 +25,7 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install the checker
-        run: pip install --no-deps . && pip install click numpy platformdirs pydantic rich scipy
+        run: pip install --no-deps . && pip install click numpy platformdirs pydantic rich
       - name: Check the proposed board
         run: |
           cp -r leaderboard "$RUNNER_TEMP/base"

@@ -23,7 +23,7 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install the site's builder
-        run: pip install --no-deps . && pip install click jinja2 numpy platformdirs pydantic rich scipy
+        run: pip install --no-deps . && pip install click jinja2 numpy platformdirs pydantic rich
       - run: hyperbench leaderboard build --leaderboard leaderboard --out site
       - uses: actions/upload-pages-artifact@v3
         with:

@@ -76,9 +76,7 @@ def submit_command(
     if (board.folder / PLAN).is_file():
         click.echo("\nTo open the pull request, from your fork of this repository:")
     else:
-        click.echo(
-            "\nTo open the pull request, copy it to leaderboard/entries/ in your fork of hyperbench:"
-        )
+        click.echo("\nTo open the pull request, copy it to leaderboard/entries/ in your fork, then:")
         written = [f"leaderboard/entries/{entry.name}.json" for entry in entries]
     click.echo(
         f"  hyperbench leaderboard check\n  git switch -c {entries[0].name}\n  git add {shlex.join(written)}\n"

@@ -58,7 +58,7 @@ class Run(Record):
     seconds: Annotated[float, Field(ge=0, le=1e9)] | None
     peak_memory: Annotated[int, Field(ge=0, le=10**18)] | None
     hardware: Text | None
-    chosen: dict[Label, dict[Label, Value]] = {}
+    chosen: dict[Label, dict[Label, Value]] = Field(default={})
     """What the search chose, for all folds or for each `protocol/fold`."""
     protocols: dict[Label, ProtocolResult] = Field(min_length=1)
 
@@ -85,8 +85,8 @@ class Entry(Record):
     built_in: Label | None = None
     """The method's name in hyperbench, if `hyperbench run` can repeat it."""
     command: Text | None = None
-    settings: dict[Label, Value] = {}
-    search: dict[Label, list[Value]] = {}
+    settings: dict[Label, Value] = Field(default={})
+    search: dict[Label, list[Value]] = Field(default={})
     """The values tried for each of the other settings."""
     search_budget: Annotated[int, Field(ge=1)] | None
     """Configurations compared on validation pairs."""

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
+from pydantic import Field
+
 from hyperbench.archive.manifest import Record
 from hyperbench.datasets import catalog
 from hyperbench.leaderboard.entry import Label, entry_name
@@ -33,14 +35,14 @@ class Step(Record):
 
     datasets: list[Label]
     methods: list[Label]
-    tasks: list[Label] = list(TASKS)
-    seeds: list[int] = [0]
+    tasks: list[Label] = Field(default=list(TASKS))
+    seeds: list[int] = Field(default=[0])
     tune: bool = False
 
 
 class Plan(Record):
-    authors: list[Label] = ["hyperbench"]
-    steps: list[Step] = []
+    authors: list[Label] = Field(default=["hyperbench"])
+    steps: list[Step] = Field(default=[])
 
     def runs(self) -> Iterator[PlannedRun]:
         """A dataset named without a version is at version 1."""
