@@ -53,7 +53,7 @@ def assemble(
         writer.source_ids(layout.HYPEREDGES, "hyperedge", source.hyperedges, ids.hyperedge_order)
         num_classes = 0
         if source.labels is not None:
-            num_classes = np.count_nonzero(np.bincount(source.labels[source.labels >= 0]))
+            num_classes = int(np.count_nonzero(np.bincount(source.labels[source.labels >= 0])))
             writer.classes(source.class_names or [str(label) for label in range(source.labels.max() + 1)])
         features = None if source.features is None else writer.features(source.features, ids.node_order)
         manifest = Manifest(
@@ -62,7 +62,7 @@ def assemble(
             digest="",
             synthetic=synthetic,
             counts=_counts(source.hypergraph),
-            num_classes=int(num_classes),
+            num_classes=num_classes,
             features=features,
             tasks=tasks,
             omitted=omitted,
@@ -119,7 +119,7 @@ def _clustering(source: Source, ids: _Shuffle, writer: Writer) -> Clustering:
 
 
 def _write_task(task: str, sampler: Sampler, writer: Writer, omitted: dict[str, str]) -> TaskRecord:
-    protocols = {}
+    protocols: dict[str, ProtocolRecord] = {}
     for protocol in PROTOCOLS:
         try:
             folds, kept = draw_folds(task, protocol, sampler)

@@ -129,11 +129,13 @@ def _count(
     arrays = [array.view() for array in (links.indptr, links.indices, ends.indptr, ends.indices)]
     for array in arrays:
         array.flags.writeable = False
+    link_starts, link_ids, end_starts, end_ids = arrays
 
     def run(part: slice) -> None:
         rows = order[part]
         marks = np.zeros((width, 3), np.int32)
-        result[:, rows] = _scan(*arrays, ids[heavy[rows]], ids[light[rows]], cutoffs[heavy[rows]], marks)
+        one, other, cutoff = ids[heavy[rows]], ids[light[rows]], cutoffs[heavy[rows]]
+        result[:, rows] = _scan(link_starts, link_ids, end_starts, end_ids, one, other, cutoff, marks)
 
     with ThreadPoolExecutor(_WORKERS) as pool:
         list(pool.map(run, chunks(count, min(max(-(-count // _WORKERS), 1 << 12), 1 << 21))))
@@ -178,7 +180,8 @@ def _scan(
                     low = middle + 1
                 else:
                     high = middle
-            overlap += low < last and links[low] == link
+            if low < last and links[low] == link:
+                overlap += 1
             start, stop, reached = end_starts[link], end_starts[link + 1], 0
             for at in range(start, stop):
                 end = ends[at]
