@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,7 +10,8 @@ from hyperbench.nn.aggregation import Operator
 from hyperbench.nn.dense import Linear, activate, glorot, linear, stack
 from hyperbench.nn.part import Part, graph
 from hyperbench.nn.pooling import mean_pool
-from hyperbench.nn.structure import normalised_adjacency, with_singletons
+from hyperbench.nn.smoothing import Smoothing
+from hyperbench.nn.structure import normalised_adjacency
 
 
 class Encoder(nn.Module):
@@ -89,13 +89,8 @@ class Gcn(Encoder):
         return x
 
 
-def _symmetric_means(part: Part) -> tuple[Operator, Operator]:
-    whole = with_singletons(part.hypergraph)
-    scale = whole.degrees() ** -0.5
-    return (
-        Operator.scaled(whole.members, whole.memberships, 1 / np.maximum(whole.sizes(), 1), scale),
-        Operator.scaled(whole.memberships, whole.members, scale),
-    )
+def _symmetric(part: Part) -> Smoothing:
+    return Smoothing.symmetric(part.hypergraph)
 
 
 class Hgnn(Gcn):
@@ -104,15 +99,11 @@ class Hgnn(Gcn):
     on_graph = False
 
     def spread(self, part: Part, x: Tensor) -> Tensor:
-        there, back = part.derived(_symmetric_means)
-        return back @ (there @ x)
+        return part.derived(_symmetric) @ x
 
 
-def _degree_scaled(part: Part) -> tuple[Operator, Operator]:
-    whole = with_singletons(part.hypergraph)
-    there, degrees = Operator.mean(whole.members, whole.memberships), whole.degrees()
-    mean_degrees = np.maximum(there.matrix() @ degrees, 1)
-    return there, Operator.scaled(whole.memberships, whole.members, degrees**-0.5, mean_degrees**-0.5)
+def _degree_scaled(part: Part) -> Smoothing:
+    return Smoothing.by_member_degree(part.hypergraph)
 
 
 class UniGcnII(Encoder):
@@ -128,14 +119,13 @@ class UniGcnII(Encoder):
         super().build(width, width, layers)
 
     def forward(self, part: Part) -> Tensor:
-        there, back = part.derived(_degree_scaled)
         x = start = self.activate(self.first(part.inputs))
         for depth, layer in enumerate(self.linears, 1):
             share = math.log(1 + 0.5 / depth)
             # The identity and the factor 0.9 are folded into the small matrix, which saves passes over h.
             identity = torch.eye(self.width, device=x.device, dtype=x.dtype)
             weight = 0.9 * identity.lerp(layer.weight, share)
-            h = (back @ (there @ x)).add_(start, alpha=0.1 / 0.9)
+            h = (part.derived(_degree_scaled) @ x).add_(start, alpha=0.1 / 0.9)
             x = self.activate(linear(h, weight), last=depth == len(self.linears))
         return x
 

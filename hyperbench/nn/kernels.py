@@ -4,10 +4,12 @@ Work is divided into fixed blocks of rows, and sums across rows are returned per
 depends on the number of threads.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
-import torch  # noqa: F401  Loaded first, its OpenMP threads also run these loops; two pools would fight.
+import torch
 from llvmlite import ir
 from numba import njit, prange, types
 from numba.core import cgutils
@@ -20,8 +22,22 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 
 # Reordering sums lets them vectorise. NaN and infinity keep their meaning, so divergence still shows.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
-_parallel = njit(parallel=True, cache=True, **_OPTIONS)
 _inline = njit(inline="always", **_OPTIONS)
+
+
+def _parallel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile a loop that runs on as many threads as torch is set to use."""
+    kernel = njit(parallel=True, cache=True, **_OPTIONS)(function)
+
+    def launch(*arguments: Any) -> None:
+        threads = torch.get_num_threads()
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        # The two can share one OpenMP pool, and numba resizes it when it first starts.
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        kernel(*arguments)
+
+    return launch
 
 
 @intrinsic

@@ -1,0 +1,44 @@
+"""TF-HNN (Tang et al., 2025): all message passing happens once, before a supervised MLP."""
+
+import numpy as np
+from pydantic import Field
+from torch import Tensor
+
+from hyperbench.nn.encoders import Mlp
+from hyperbench.nn.smoothing import Smoothing
+from hyperbench.training.method import Run
+from hyperbench.training.recipe import plain_features, trained
+from hyperbench.training.storage import allocate, map_columns
+from hyperbench.training.supervision import GRID, PairLoss, SupervisedConfig
+
+
+class TfhnnConfig(SupervisedConfig):
+    hops: int = Field(2, ge=0, description="L, the rounds of message passing.")
+    restart: float = Field(0.3, ge=0, le=1, description="a, the share of the features added back each round.")
+
+
+def diffused(run: Run) -> np.ndarray:
+    """(1 - a)^L A^L X + a sum over l < L of (1 - a)^l A^l X."""
+    features, smoothing = plain_features(run), Smoothing.symmetric(run.task.hypergraph)
+
+    def diffuse(start: Tensor) -> Tensor:
+        x = start
+        for _ in range(run.config.hops):
+            x = (smoothing @ x).lerp_(start, run.config.restart)
+        return x
+
+    return map_columns(features, allocate(*features.shape), diffuse)
+
+
+METHODS = [
+    trained(
+        "tfhnn",
+        "A perceptron on features diffused beforehand.",
+        Mlp,
+        PairLoss,
+        TfhnnConfig,
+        GRID,
+        instead="tfhnn --set partitions=N",
+        inputs=diffused,
+    )
+]
