@@ -11,6 +11,7 @@ import argparse
 import csv
 import gc
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -115,7 +116,7 @@ def plain_mag(folder: Path) -> tuple[Hypergraph, np.ndarray]:
 
 
 def work(side: str, source: str, folder: Path) -> None:
-    """Run one side in this process and print its figures. Imports are outside the time on both sides."""
+    """Run one side in this process and print its figures. Our time includes loading numba."""
     builder = load_plugin("builder", source)
     with tempfile.TemporaryDirectory(dir=folder.parent) as workspace:
         start, processor = time.perf_counter(), time.process_time()
@@ -145,6 +146,7 @@ def compare(source: str, papers: int, sides: list[str], parent: Path | None) -> 
         folder = Path(scratch) / "dump"
         folder.mkdir()
         child("generate", source, papers, folder)
+        os.sync()  # Or the first side would share the disk with the writing of the dump.
         size = sum(path.stat().st_size for path in folder.iterdir())
         print(f"{source}, {papers:,} papers, {size / 1e9:.2f} GB")
         runs = {}

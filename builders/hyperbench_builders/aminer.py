@@ -88,14 +88,13 @@ def _json_reading(options: AminerOptions) -> Reading:
     query = f"""
         SELECT position, node, {without_addresses("title")} AS title, {label} AS label, authors {abstract},
             CASE WHEN node IS NULL THEN 'no paper id' END AS fault, {year_skip(options)} AS skip,
-            len(ids) - len(authors) AS "count: {NO_AUTHOR_ID}"
+            len(names) - len(authors) AS "count: {NO_AUTHOR_ID}"
         FROM (
             SELECT *, TRY_CAST(year_text AS INTEGER) AS year,
-                list_filter(ids, lambda id: id NOT NULL) AS known,
-                CASE WHEN len(known) > 0 THEN known ELSE {pseudonyms("names")} END AS authors
+                CASE WHEN len(ids) > 0 THEN ids ELSE {pseudonyms("names")} END AS authors
             FROM block
         )"""
-    return Reading("papers", JsonRecords(columns, whole=["indexed"]), query)
+    return Reading("papers", JsonRecords(columns, whole=["indexed"], compact=["ids"]), query)
 
 
 def _tagged_query(options: AminerOptions) -> str:

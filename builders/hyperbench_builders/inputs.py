@@ -107,7 +107,7 @@ def _unwrap(raw: _Watched, wanted: Callable[[str], object], depth: int = 0) -> I
         return
     if depth > MAX_NESTING:
         raise HyperbenchError(f"{path} is packed more than {MAX_NESTING} levels deep. Unpack it first.")
-    stream = io.BufferedReader(raw, _HEAD)
+    stream: io.BufferedReader[Any] = io.BufferedReader(raw, _HEAD)
     if stream.peek(2).startswith(b"\x1f\x8b"):
         stream = io.BufferedReader(_Watched(gzip.GzipFile(fileobj=stream), path), _HEAD)
     if not is_tar:

@@ -23,10 +23,13 @@ class JsonRecords:
     A path is keys joined by dots. `[]` steps into an array, and makes a list column with an entry for each
     element: `authors.[].id`. Values lose the spaces around them; null and "" are NULL. So are objects and
     arrays, but in the columns named in `whole`, which take them as JSON. `NumberInt(n)` is n.
+    The lists named in `compact` leave their NULLs out.
     """
 
-    def __init__(self, columns: Mapping[str, Sequence[str]], whole: Collection[str] = ()) -> None:
-        self._names, self._whole = list(columns), whole
+    def __init__(
+        self, columns: Mapping[str, Sequence[str]], whole: Collection[str] = (), compact: Collection[str] = ()
+    ) -> None:
+        self._names, self._whole, self._compact = list(columns), whole, compact
         ends = {
             tuple(path.split(".")): (column, rank, name in whole)
             for column, (name, paths) in enumerate(columns.items())
@@ -72,6 +75,10 @@ class JsonRecords:
         for name, owner, found, firsts in zip(self._names, self._owners, spans, slots, strict=True):
             found = found[: firsts[-1]]
             lengths = found[:, 1] - found[:, 0]
+            if name in self._compact:
+                filled = lengths > 0
+                firsts = np.append(0, np.cumsum(filled))[firsts].astype(np.int32)
+                found, lengths = found.compress(filled, axis=0), lengths[filled]
             text = allocate(int(lengths.sum()))
             ends = scanner.gather(data, found, name in self._whole, text)
             buffers = [np.packbits(lengths > 0, bitorder="little"), ends, text]

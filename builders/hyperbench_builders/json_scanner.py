@@ -46,7 +46,7 @@ def _string_end(base: int, size: int, at: int, end: int) -> int:
 
 @_compiled
 def find_lines(data: np.ndarray) -> np.ndarray:
-    starts, at, base = [0], 0, np.int64(data.ctypes.data)
+    starts, at, base = [0], 0, numba.int64(data.ctypes.data)
     while at < len(data) - 1:
         plain = before_line_end(base + at) if at + LANES < len(data) else 0
         at += plain
@@ -64,7 +64,7 @@ def find_objects(data: np.ndarray, margin: int) -> np.ndarray:
     A brace that opens a line after `margin` spaces starts an object at any depth, so that a record with a
     missing brace spoils no other.
     """
-    starts, base = [], np.int64(data.ctypes.data)
+    starts, base = [], numba.int64(data.ctypes.data)
     depth, line, previous, at = 0, -1, -1, 0
     while at < len(data):
         byte = data[at]
@@ -100,7 +100,7 @@ def locate(
     slots = np.zeros((len(owners), len(offsets)), np.int32)
     best = np.empty((len(owners), 4), np.int32)  # start, end, rank, next slot
     opened = np.empty((MAX_DEPTH, 2), np.int64)  # step, start
-    valid, base = 0, np.int64(data.ctypes.data)
+    valid, base = 0, numba.int64(data.ctypes.data)
     for record in range(len(status)):
         at, end = offsets[record], offsets[record + 1]
         while at < end and (data[at] <= _SPACE or data[at] == _COMMA):
@@ -216,9 +216,9 @@ def gather(data: np.ndarray, spans: np.ndarray, whole: bool, out: np.ndarray) ->
     With `whole`, a span outside quotes is an object or array, and is copied as it is.
     """
     offsets = np.zeros(len(spans) + 1, np.int32)
-    size, base, target = 0, np.int64(data.ctypes.data), np.int64(out.ctypes.data)
+    size, base, target = 0, numba.int64(data.ctypes.data), numba.int64(out.ctypes.data)
     for slot in range(len(spans)):
-        at, end = np.int64(spans[slot, 0]), np.int64(spans[slot, 1])
+        at, end = numba.int64(spans[slot, 0]), numba.int64(spans[slot, 1])
         raw = whole and at < end and data[at - 1] != _QUOTE
         while at < end:
             while at < end and at + LANES <= len(data) and size + LANES <= len(out):

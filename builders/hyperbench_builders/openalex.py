@@ -27,7 +27,7 @@ from hyperbench_builders.scanning import Reading, scan
 from hyperbench_builders.staging import stage_in
 
 _PAGE = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(meta|results)"')
-_OTHER_ENTITY = re.compile(r"(^|/)data/(jsonl/)?(?!works/)[a-z_-]+/updated_date=|(^|/)merged_ids/")
+_OTHER_ENTITY = re.compile(r"/data/(jsonl/)?(?!works/)[a-z_-]+s/updated_date=|/merged_ids/")
 _PLACEHOLDERS = "'A9999999999', 'A5317838346'"
 """OpenAlex's null author and deleted author stand for many people."""
 
@@ -58,7 +58,7 @@ def _wanted(path: str) -> bool:
     is_data = (
         name.endswith((".json", ".jsonl", ".ndjson")) or path.endswith(".gz") or name.startswith("part_")
     )
-    return is_data and not name.startswith("manifest") and not _OTHER_ENTITY.search(path)
+    return is_data and not name.startswith("manifest") and not _OTHER_ENTITY.search(f"/{path}")
 
 
 def _choose(options: OpenAlexOptions, member: Member) -> Reading:

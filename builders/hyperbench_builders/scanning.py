@@ -20,7 +20,7 @@ from hyperbench_builders.inputs import Member, files, members, truncated
 from hyperbench_builders.staging import Staging, in_order, write_part
 
 MAX_MALFORMED = 0.01
-MAX_BLOCK = 30 << 20
+MAX_BLOCK = 48 << 20
 _EXAMPLES = 5
 _COUNT = "count: "
 
