@@ -79,7 +79,8 @@ def submit_command(
         click.echo("\nTo open the pull request, copy it to leaderboard/entries/ in your fork, then:")
         written = [f"leaderboard/entries/{entry.name}.json" for entry in entries]
     click.echo(
-        f"  hyperbench leaderboard check\n  git switch -c {entries[0].name}\n  git add {shlex.join(written)}\n"
+        "  hyperbench leaderboard check\n"
+        f"  git switch -c {entries[0].name}\n  git add {shlex.join(written)}\n"
         f"  git commit -m 'Add {entries[0].name}'\n  git push -u origin HEAD\n  gh pr create --fill"
     )
 
