@@ -28,6 +28,7 @@ from hyperbench.building.source import Job
 from hyperbench.datasets.build import parse_memory
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.plugins import load_plugin
+from hyperbench_builders.json_records import JsonRecords
 
 SIDES = {"ours": "hyperbench", "features": "hyperbench, with features", "plain": "plain script"}
 
@@ -176,6 +177,7 @@ def main() -> None:
     if args.side:
         return work(args.side, args.sources[0], args.folder)
     sides = ["ours", *["features"] * args.features, *["plain"] * (not args.no_baseline)]
+    JsonRecords({"id": ["id"]}).parse(np.frombuffer(bytearray(b"{}"), np.uint8))  # Fills numba's cache.
     for source in args.sources:
         seconds = [compare(source, papers, sides, args.folder) for papers in args.papers]
         if len(seconds) > 1:

@@ -29,7 +29,7 @@ _compiled = numba.njit(cache=True, nogil=True)
 
 
 @_compiled
-def _string_end(base: int, size: int, at: int, end: int) -> int:
+def _string_end(base: np.int64, size: int, at: int, end: int) -> int:
     """Where the string whose text starts `at` stops: its quote, a line end, or `end` or beyond."""
     while at < end:
         if at + LANES <= size:
