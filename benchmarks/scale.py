@@ -9,7 +9,6 @@ ten times a second (Linux). The folder needs about 1 kB of disk a node, and is r
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time

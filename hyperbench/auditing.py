@@ -17,7 +17,7 @@ from hyperbench.datasets.api import open_dataset
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Features, Rows, chunks
 from hyperbench.names import SPLITS
-from hyperbench.partition.api import partition
+from hyperbench.partition.api import partition, usual_count
 from hyperbench.progress import progress
 from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.data import TaskData
@@ -65,12 +65,11 @@ class Audit(Record):
 def audit(dataset: str | PathLike[str], *, partitions: int | None = None) -> Audit:
     """Audit a dataset, given by name or path.
 
-    `partitions` is the count for the "same partition" shortcut, and 0 skips it. The default is one for
-    every 10,000 nodes, from 2 to 256.
+    `partitions` is the count for the "same partition" shortcut, and 0 skips it. The default is PCL's.
     """
     archive = open_dataset(dataset)
     manifest, tasks = archive.manifest, {}
-    count = min(max(manifest.counts.num_nodes // 10_000, 2), 256) if partitions is None else partitions
+    count = usual_count(manifest.counts.num_nodes) if partitions is None else partitions
     for name in manifest.tasks:
         task, one_hot = TaskData(archive, name), None
         if count:

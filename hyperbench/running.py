@@ -20,12 +20,11 @@ from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance
 from hyperbench.hardware import describe_hardware, peak_memory
 from hyperbench.hypergraph import chunks
 from hyperbench.methods.registry import get_method
-from hyperbench.partition.api import partition
+from hyperbench.partition.api import partition, usual_count
 from hyperbench.progress import note
 from hyperbench.tasks.data import TaskData
 from hyperbench.training.method import Method, Run
 from hyperbench.training.parts import Partitions
-from hyperbench.training.planning import usual_count
 from hyperbench.training.recipe import Recipe
 from hyperbench.training.storage import ROWS_AT_ONCE, allocate, features_or_noise
 from hyperbench.training.team import find_device, join
@@ -60,7 +59,7 @@ def train(
         raise HyperbenchError("The first argument is a task: hyperbench.load(DATASET, task=TASK).")
     built_in = isinstance(method, str) and encoder is None
     method = get_method(method) if isinstance(method, str) else method
-    config = method.config.parse(settings)
+    config = method.config.parse({**method.by_task.get(task.name, {}), **settings})
     require_known("dtype", dtype, ("float32", "float16"))
     if encoder is not None and not (isinstance(method.compute, Recipe) and method.track == "label-free"):
         raise HyperbenchError(f"{method.name} cannot train your encoder. Use a self-supervised method: pcl.")

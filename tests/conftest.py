@@ -25,6 +25,7 @@ def session_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HYPERBENCH_HOME", str(home))
         patch.setenv("HYPERBENCH_MIRROR", str(DATA / "mirror") if DATA.is_dir() else "")
+        patch.setenv("HYPERBENCH_OFFLINE", "1")
         yield home
 
 

@@ -85,7 +85,10 @@ class Archive:
         import pyarrow.parquet as pq  # A fifth of a second that `load` should not pay.
 
         table = pq.ParquetFile(self.file(layout.pairs(task, protocol, fold, split))).read()
-        return Pairs(*(table[column].to_numpy() for column in ("left", "right", "label")))
+        # Not `to_numpy`, which imports pandas.
+        return Pairs(
+            *(np.from_dlpack(table[column].combine_chunks()) for column in ("left", "right", "label"))
+        )
 
     def anchors(self, task: str, ids: np.ndarray) -> np.ndarray:
         """What each end of a pair stands for: its source hyperedge, or the node itself."""

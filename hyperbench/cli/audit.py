@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     "--partitions",
     type=click.IntRange(min=0),
     metavar="N",
-    help="Partitions for the 'same partition' shortcut; 0 skips it. Default: one per 10,000 nodes.",
+    help="Partitions for the 'same partition' shortcut; 0 skips it. Default: PCL's.",
 )
 @json_option
 def audit_command(dataset: str, partitions: int | None, as_json: bool) -> None:

@@ -27,6 +27,7 @@ def methods_command(name: str | None, as_json: bool) -> None:
                     "track": method.track,
                     "summary": method.summary,
                     "settings": method.config().model_dump(mode="json"),
+                    "by_task": method.by_task,
                     "grid": method.grid,
                 }
                 for method in methods
@@ -42,6 +43,8 @@ def methods_command(name: str | None, as_json: bool) -> None:
                 for key, field in fields.items()
             ),
         )
+        for task, defaults in methods[0].by_task.items():
+            click.echo(f"For {task}: " + ", ".join(f"{key}={value}" for key, value in defaults.items()))
     else:
         print_table(("name", "track", "summary"), ((m.name, m.track, m.summary) for m in methods))
 
@@ -64,7 +67,7 @@ def _method_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _settings(method: str, assignments: tuple[str, ...]) -> dict[str, str]:
+def _settings(method: str, assignments: tuple[str, ...]) -> dict[str, Any]:
     """Checked before any download, so that a typo costs nothing."""
     from hyperbench.methods.registry import get_method
     from hyperbench.training.team import leave
@@ -115,7 +118,7 @@ def run_command(
 ) -> None:
     """Train a method on DATASET, then evaluate it.
 
-    Without --task, --json prints an array, and --out r.json writes r-disambiguation.json and r-clustering.json.
+    Without --task, --json prints an array, and --out r.json writes r-TASK.json for each task.
     """
     from hyperbench.cli.evaluate import print_result
     from hyperbench.datasets.api import open_dataset

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from threading import Event
 
 from hyperbench.archive.manifest import FileRecord
@@ -15,25 +15,28 @@ from hyperbench.progress import progress
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
-    """The files given, and those in the folders given, but for hidden ones."""
+    """The files given, and those in the folders given, but for hidden ones. Builders read exactly these.
+
+    A file that is reached twice, through a link, counts once.
+    """
     files = set()
     for path in paths:
         if path.is_file():
             files.add(path)
         elif path.is_dir():
-            inside = [file for file in path.rglob("*") if file.is_file() and not _hidden(file, path)]
-            if not inside:
+            visible = (file for file in path.rglob("*") if not is_hidden(file.relative_to(path)))
+            if not (inside := list(filter(Path.is_file, visible))):
                 raise HyperbenchError(f"The folder {path} has no files.")
             files.update(inside)
         elif path.exists():
             raise HyperbenchError(f"{path} is not a regular file. Save it to a file, and give that.")
         else:
             raise HyperbenchError(f"{path} does not exist.")
-    return sorted(files)
+    return sorted({file.resolve(): file for file in sorted(files, reverse=True)}.values())
 
 
-def _hidden(file: Path, root: Path) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in file.relative_to(root).parts)
+def is_hidden(relative: PurePath) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in relative.parts)
 
 
 def by_name(paths: Iterable[Path]) -> dict[str, Path]:

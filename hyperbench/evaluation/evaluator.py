@@ -18,6 +18,7 @@ from hyperbench.evaluation.reading import from_memory, read_submission
 from hyperbench.evaluation.result import SCORES_HEAD, ProtocolResult, Result, Scores, Shortcut, interval
 from hyperbench.evaluation.submission import PairScores
 from hyperbench.evaluation.vectors import Vectors, in_threads, labels_of
+from hyperbench.hypergraph import chunks
 from hyperbench.metrics import auroc, average_precision
 from hyperbench.names import HEADS, SPLITS
 from hyperbench.progress import progress
@@ -85,9 +86,15 @@ def _open_heads(
         yield {SCORES_HEAD: lambda protocol, fold: lambda test: submission.scores[protocol, fold]}
         return
     pairs = (task.pairs(*key) for key in product(SPLITS, task.protocols, task.folds))
-    vectors = Vectors.of(task, np.asarray(submission), pairs)
+    vectors = Vectors.of(task, _informative(np.asarray(submission)), pairs)
     with ExitStack() as stack:
         yield {name: stack.enter_context(open_head(name, task, vectors)) for name in names}
+
+
+def _informative(embeddings: np.ndarray) -> np.ndarray:
+    """Zeros, if all rows are equal: their sums would still show the probe each hyperedge's size."""
+    constant = all((embeddings[rows] == embeddings[0]).all() for rows in chunks(len(embeddings), 1024))
+    return np.zeros((len(embeddings), 1), np.float32) if constant else embeddings
 
 
 def _score_protocols(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from hyperbench.archive.manifest import Record
 
@@ -17,9 +17,9 @@ class Provenance(Record):
     track: Literal["label-free", "supervised"]
     settings: dict[str, JsonValue]
     seed: int
-    search: dict[str, list[JsonValue]] = {}
+    search: dict[str, list[JsonValue]] = Field(default={})
     """The values tried for each setting that was chosen on validation pairs."""
-    chosen: dict[str, dict[str, JsonValue]] = {}
+    chosen: dict[str, dict[str, JsonValue]] = Field(default={})
     """For a supervised method, the settings that validation chose for each `protocol/fold`."""
     seconds: float
     peak_memory: int

@@ -1,33 +1,42 @@
-"""`pcl-plus`: refine `propagate`'s embedding, one partition at a time, by matching the halves of hyperedges.
+"""`pcl-plus`: refine `propagate`'s embedding, one partition at a time, on a label-free imitation of the task.
 
-The inputs already carry context from outside the partition and the encoder looks at one node at a time, so the
-cut costs nothing at inference. What a partition supplies is near misses: its hyperedges are neighbours.
+The inputs already carry context from outside the partition and the encoder looks at one node at a time, so
+the cut costs nothing at inference.
 """
 
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn import functional
 
 from hyperbench.hypergraph import Rows
-from hyperbench.methods.propagate import PropagateConfig, propagate
+from hyperbench.methods.propagate import FOR_CLUSTERING, PropagateConfig, propagate
 from hyperbench.nn.aggregation import Operator
+from hyperbench.nn.backend import draw_key
 from hyperbench.nn.contrast import matching_loss, sample_rows
 from hyperbench.nn.dense import Inputs, Linear
 from hyperbench.nn.encoders import Encoder
 from hyperbench.nn.part import Part
+from hyperbench.tasks.sampling import step
 from hyperbench.training.method import Run
 from hyperbench.training.objective import Config, Objective
 from hyperbench.training.recipe import trained
 from hyperbench.training.storage import allocate
 
+_BANK = 256
+
 
 class PlusConfig(Config, PropagateConfig):
-    epochs: int = Field(25, ge=1, description="Passes over the partitions.")
-    sample: int = Field(1024, ge=2, le=32768, description="Hyperedges cut in a step.")
-    temperature: float = Field(0.2, gt=0, description="Of InfoNCE.")
+    epochs: int = Field(16, ge=1, description="Passes over the partitions.")
+    match: Literal["halves", "walks"] = Field("halves", description="What makes a positive pair.")
+    sample: int = Field(512, ge=2, le=32768, description="Positive pairs in a step.")
+    smallest: int = Field(6, ge=2, description="Nodes that a hyperedge needs to be cut.")
+    hops: int = Field(8, ge=1, description="Of a walk.")
+    temperature: float = Field(0.1, gt=0, description="Of InfoNCE.")
 
 
 class Residual(Encoder):
@@ -46,14 +55,20 @@ class Residual(Encoder):
         return x + self.output(h)
 
 
-class MatchHalves(Objective):
-    """Cut sampled hyperedges in two at random; each half must pick its sibling from all the others."""
-
+class Matching(Objective):
     views = 1
+    bank: Tensor
+
+    def build(self, width: int, inputs: int) -> None:
+        self.register_buffer("bank", torch.zeros(_BANK, inputs))
 
     def loss(self, part: Part) -> Tensor | None:
+        return self._halves(part) if self.config.match == "halves" else self._walks(part)
+
+    def _halves(self, part: Part) -> Tensor | None:
+        """Cut hyperedges in two at random; each half must pick its sibling from the other halves."""
         members = part.hypergraph.members
-        large = np.flatnonzero(members.lengths() > 1)
+        large = np.flatnonzero(members.lengths() >= self.config.smallest)
         if len(large) < 2:
             return None
         rows = members.take(large[sample_rows(len(large), self.config.sample)])
@@ -62,10 +77,28 @@ class MatchHalves(Objective):
         nodes, local = np.unique(shuffled, return_inverse=True)
         bounds = np.sort(np.concatenate([rows.indptr, rows.indptr[:-1] + rows.lengths() // 2]))
         halves = Rows(bounds, local.astype(bounds.dtype), len(nodes))
-        z = Operator.scaled(halves, halves.transpose()) @ self.encoder(
-            part.with_inputs(Inputs(part.inputs.rows(nodes)))
-        )
+        z = Operator.scaled(halves, halves.transpose()) @ self._encode(part, part.inputs.rows(nodes))
         return matching_loss(z[::2], z[1::2], self.config.temperature)
+
+    def _walks(self, part: Part) -> Tensor | None:
+        """A node must pick the end of its random walk over nodes remembered from recent partitions."""
+        hypergraph, key = part.hypergraph, draw_key()
+        linked = np.flatnonzero(hypergraph.degrees())
+        if not len(linked):
+            return None
+        ends = starts = linked[sample_rows(len(linked), self.config.sample)]
+        for hop in range(self.config.hops):
+            for side, rows in enumerate((hypergraph.memberships, hypergraph.members)):
+                ends = step(rows, ends, starts, key, hop, side)
+        fresh = part.inputs.rows(sample_rows(len(part.nodes), _BANK // 8))
+        self.bank = torch.cat([fresh, self.bank])[:_BANK]
+        x = torch.cat([part.inputs.rows(starts), part.inputs.rows(ends), self.bank])
+        a, b, others = functional.normalize(self._encode(part, x)).split([len(starts), len(ends), _BANK])
+        logits = torch.cat([(a * b).sum(1, keepdim=True), a @ others.T], 1) / self.config.temperature
+        return -logits.log_softmax(1)[:, 0].mean()
+
+    def _encode(self, part: Part, x: Tensor) -> Tensor:
+        return self.encoder(part.with_inputs(Inputs(x)))
 
 
 def propagated(run: Run) -> np.ndarray:
@@ -75,11 +108,14 @@ def propagated(run: Run) -> np.ndarray:
 METHODS = [
     trained(
         "pcl-plus",
-        "Ours: propagated features, refined on partitions by matching halves of hyperedges.",
+        "Ours: propagated features, refined on partitions by label-free matching.",
         Residual,
-        MatchHalves,
+        Matching,
         PlusConfig,
-        {"epochs": (5, 10, 25, 50), "temperature": (0.1, 0.2, 0.5)},
+        {"epochs": (4, 8, 16, 24, 40)},
+        by_task={
+            "clustering": FOR_CLUSTERING | {"match": "walks", "temperature": 1, "sample": 1024, "epochs": 20}
+        },
         inputs=propagated,
     )
 ]

@@ -1,13 +1,13 @@
 """`propagate`: no training. Reduced features and random columns, each averaged to a near and a far depth.
 
-Depth blurs what tells neighbours apart, and its absence leaves distant pairs to chance, so the embedding holds
-both: blocks of unit length, side by side, whose weights set their shares of a cosine.
+Depth blurs what tells neighbours apart, and its absence leaves distant pairs to chance, so the embedding
+holds both: blocks of unit length, side by side, whose weights set their shares of a cosine.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -18,42 +18,32 @@ from hyperbench.nn.smoothing import Smoothing
 from hyperbench.progress import progress
 from hyperbench.settings import Settings
 from hyperbench.training.method import Method, Run
-from hyperbench.training.reduction import SAMPLE, shared, unit
+from hyperbench.training.reduction import SAMPLE, principal, shared, unit
 from hyperbench.training.storage import allocate, fill, fill_gaussian, map_columns, tensor
 
-BY_TASK = {
-    "disambiguation": {
-        "columns": 256,
-        "emphasis": 0.0,
-        "near": 0,
-        "far": 12,
-        "noise_near": 2,
-        "noise_far": 32,
-        "whiten_every": 1,
-    },
-    "clustering": {
-        "columns": 128,
-        "emphasis": 2.0,
-        "near": 1,
-        "far": 4,
-        "noise_near": 32,
-        "noise_far": 64,
-        "whiten_every": 4,
-    },
+FOR_CLUSTERING = {
+    "columns": 128,
+    "emphasis": 2,
+    "near": 1,
+    "far": 4,
+    "noise_near": 32,
+    "noise_far": 64,
+    "whiten_every": 4,
 }
-"""The defaults, the same for every dataset. Clustering needs a few coarse directions; disambiguation, detail."""
+"""Clustering needs a few coarse directions, where disambiguation needs detail."""
 
 
 class PropagateConfig(Settings):
-    columns: int | None = Field(None, ge=16, le=2048, description="Of the embeddings. Default: by task.")
-    emphasis: float | None = Field(
-        None, ge=0, description="A direction's weight is its agreement to this power."
+    columns: int = Field(256, ge=16, le=2048, description="The most that the embeddings have.")
+    directions: Literal["shared", "principal"] = Field(
+        "shared", description="Which ones of the features to keep."
     )
-    near: int | None = Field(None, ge=0, description="Rounds for the features' near block.")
-    far: int | None = Field(None, ge=0, description="Rounds for their far block.")
-    noise_near: int | None = Field(None, ge=0, description="Rounds for the near block of random columns.")
-    noise_far: int | None = Field(None, ge=0, description="Rounds for their far block.")
-    whiten_every: int | None = Field(None, ge=1, description="Rounds between whitenings of random columns.")
+    emphasis: float = Field(0, ge=0, description="A direction's weight is its strength to this power.")
+    near: int = Field(0, ge=0, description="Rounds for the features' near block.")
+    far: int = Field(12, ge=0, description="Rounds for their far block.")
+    noise_near: int = Field(2, ge=0, description="Rounds for the near block of random columns.")
+    noise_far: int = Field(32, ge=0, description="Rounds for their far block.")
+    whiten_every: int = Field(1, ge=1, description="Rounds between whitenings of random columns.")
     far_weight: float = Field(
         0.3, ge=0, description="Of the features' far block, against 1 for the near one."
     )
@@ -62,12 +52,7 @@ class PropagateConfig(Settings):
 
 
 def propagate(run: Run, output: Callable[[int], np.ndarray] | None = None) -> np.ndarray:
-    task, given = (
-        run.task,
-        run.config.model_dump(include=set(PropagateConfig.model_fields), exclude_none=True),
-    )
-    config: Any = PropagateConfig(**BY_TASK[task.name] | given)
-    run.settled.update(config.model_dump())
+    task, config = run.task, run.config
     average, eighth = Smoothing.mean(task.hypergraph), config.columns // 8
     weights = [config.noise_weight * config.noise_near_share, config.noise_weight]
     if task.features is None:
@@ -87,7 +72,7 @@ def propagate(run: Run, output: Callable[[int], np.ndarray] | None = None) -> np
     return out
 
 
-def _noise(average: Smoothing, width: int, config: Any, seed: int) -> Iterator[np.ndarray]:
+def _noise(average: Smoothing, width: int, config: PropagateConfig, seed: int) -> Iterator[np.ndarray]:
     """Whitening on the way keeps the columns from collapsing onto the few slowest modes."""
     x = fill_gaussian(allocate(len(average.own), width), "propagate", seed)
     for rounds in (config.noise_near, config.noise_far - config.noise_near):
@@ -97,10 +82,13 @@ def _noise(average: Smoothing, width: int, config: Any, seed: int) -> Iterator[n
 
 
 def _features(
-    average: Smoothing, hypergraph: Hypergraph, features: Features, widths: list[int], config: Any
+    average: Smoothing, hypergraph: Hypergraph, features: Features, widths: list[int], config: PropagateConfig
 ) -> Iterator[np.ndarray]:
-    directions, agreement = shared(features, hypergraph, widths[0])
-    scales = (agreement / agreement[0].clamp_min(1e-30)).clamp_min(1e-6).pow(config.emphasis).diag()
+    if config.directions == "shared":
+        directions, strength = shared(features, hypergraph, widths[0])
+    else:
+        directions, strength = principal(features, widths[0], reweight=True)
+    scales = (strength / strength[0].clamp_min(1e-30)).clamp_min(1e-6).pow(config.emphasis).diag()
 
     def block(width: int, rounds: int) -> np.ndarray:
         project = directions.then(scales[:, :width])
@@ -122,5 +110,6 @@ METHODS = [
         summary="Ours: reduced features and noise, averaged to several depths; no training.",
         compute=propagate,
         config=PropagateConfig,
+        by_task={"clustering": FOR_CLUSTERING},
     )
 ]

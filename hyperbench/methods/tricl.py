@@ -58,7 +58,7 @@ class TriContrast(Objective):
         return self.node_head(z.index_select(0, beside(nodes, z))), self.group_head(y)
 
     def _membership(self, z: Tensor, y: Tensor, n: int, g: int) -> Tensor:
-        """Each incidence against a random hyperedge and against a random node; `n` and `g` rows are random."""
+        """Each incidence against a random hyperedge and a random node: the first `g` and `n` rows."""
         z = self.bilinear(z)
         node, group = z[n:], y[g:]
         other_node = z.index_select(0, torch.randint(n, (len(node),)).to(z.device))

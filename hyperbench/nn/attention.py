@@ -25,7 +25,7 @@ def _neighbourhoods(part: Part) -> tuple[Pattern, Tensor, Tensor]:
 
 
 class Gat(Encoder):
-    """ELU of the sum of W x_j over neighbours and self, weighted by softmax(LeakyReLU(a . [W x_i, W x_j]))."""
+    """ELU of the sum of W x_j over neighbours and self, by softmax(LeakyReLU(a . [W x_i, W x_j]))."""
 
     on_graph = True
     copies = 6
@@ -51,7 +51,7 @@ class Gat(Encoder):
 
 
 class SeedAttention(nn.Module):
-    """y = LayerNorm(t + sum of V x weighted by softmax(LeakyReLU(t . K x))); out = LayerNorm(y + ReLU(MLP y)).
+    """y = LayerNorm(t + sum of V x by softmax(LeakyReLU(t . K x))); out = LayerNorm(y + ReLU(MLP y)).
 
     A score depends on the member alone, so the softmax is one sparse product over another.
     """

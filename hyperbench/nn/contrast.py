@@ -52,8 +52,8 @@ class _ShiftedDots(torch.autograd.Function):
 def info_nce(a: Tensor, b: Tensor, negatives: int, temperature: float) -> Tensor:
     """InfoNCE on cosines against a few other rows, summed over both directions.
 
-    Row i's negatives lie at random cyclic shifts from it. Ids are shuffled, so each is a uniform draw from the
-    other rows, and all are read in order.
+    Row i's negatives lie at random cyclic shifts from it. Ids are shuffled, so each is a uniform draw from
+    the other rows, and all are read in order.
     """
     shifts = [0, *torch.randint(1, len(a), (negatives,)).tolist()]
     logits = shifted_cosines(a, b, shifts) / temperature

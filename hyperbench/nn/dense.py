@@ -24,7 +24,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Node features, dense or sparse. Masking and shuffling wait for the first product, so nothing is copied."""
+    """Features, dense or sparse. Masking and shuffling wait for the first product, to save a copy."""
 
     values: Tensor | Operator
     columns: Tensor | None = None

@@ -124,7 +124,7 @@ class UniGcnII(Encoder):
             share = math.log(1 + 0.5 / depth)
             # The identity and the factor 0.9 are folded into the small matrix, which saves passes over h.
             identity = torch.eye(self.width, device=x.device, dtype=x.dtype)
-            weight = 0.9 * identity.lerp(layer.weight, share)
+            weight = 0.9 * identity.lerp(layer.get_parameter("weight"), share)
             h = (part.derived(_degree_scaled) @ x).add_(start, alpha=0.1 / 0.9)
             x = self.activate(linear(h, weight), last=depth == len(self.linears))
         return x

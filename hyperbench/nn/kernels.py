@@ -18,6 +18,8 @@ from numba.extending import intrinsic
 Array = np.ndarray
 BLOCK = 128
 _AHEAD = 8
+_CACHED = 2**21
+"""Values in a matrix small enough to stay in cache, where prefetching only costs time."""
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 # Reordering sums lets them vectorise. NaN and infinity keep their meaning, so divergence still shows.
@@ -31,7 +33,7 @@ def _parallel(function: Callable[..., None]) -> Callable[..., None]:
 
     def launch(*arguments: Any) -> None:
         threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         # The two can share one OpenMP pool, and numba resizes it when it first starts.
         if torch.get_num_threads() != threads:
             torch.set_num_threads(threads)
@@ -54,10 +56,11 @@ def _prefetch(_: Any, address: Any) -> Any:
 @_inline
 def _row(x: Array, indices: Array, entry: int) -> Array:
     """The row of `x` that an entry names. Also asks for a later entry's row, which hides the cache miss."""
-    size = x.strides[0]
-    start = np.intp(x.ctypes.data) + size * np.intp(indices[min(entry + _AHEAD, len(indices) - 1)])
-    for offset in range(0, size, 64):
-        _prefetch(start + offset)
+    if x.size > _CACHED:
+        size = x.strides[0]
+        start = np.intp(x.ctypes.data) + size * np.intp(indices[min(entry + _AHEAD, len(indices) - 1)])
+        for offset in range(0, size, 64):
+            _prefetch(start + offset)  # type: ignore[call-arg]
     return x[indices[entry]]
 
 
@@ -122,12 +125,22 @@ def _chance(counter: int, key: int) -> np.uint32:
 
 @_parallel
 def gather(indptr: Array, indices: Array, weights: Array, x: Array, out: Array) -> None:
-    """out = CSR @ x."""
-    for block in prange(_blocks(len(out))):
-        for i in _span(block, len(out)):
+    """out = CSR @ x. Its blocks hold equally many entries, since a few rows can have most of them."""
+    share = np.intp(indptr[-1]) // BLOCK + 1
+    starts = indptr[:-1]
+    for block in prange(BLOCK):
+        first = np.intp(block) * share
+        for i in range(np.searchsorted(starts, first), np.searchsorted(starts, first + share)):
             total = out[i]
             _clear(total)
-            for entry in range(indptr[i], indptr[i + 1]):
+            rest = indptr[i + 1] - (indptr[i + 1] - indptr[i]) % 4
+            for entry in range(indptr[i], rest, 4):  # Four at a time saves loads and stores of `total`.
+                a, b = _row(x, indices, entry), _row(x, indices, entry + 1)
+                c, d = _row(x, indices, entry + 2), _row(x, indices, entry + 3)
+                p, q, r, s = weights[entry], weights[entry + 1], weights[entry + 2], weights[entry + 3]
+                for k in range(len(total)):
+                    total[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
+            for entry in range(rest, indptr[i + 1]):
                 _add(total, weights[entry], _row(x, indices, entry))
 
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A partition in local ids: local node i is `nodes[i]`, and local hyperedge j is part of `hyperedges[j]`."""
+    """A partition in local ids: node i is `nodes[i]`, and hyperedge j is part of `hyperedges[j]`."""
 
     nodes: np.ndarray
     hyperedges: np.ndarray

@@ -14,6 +14,12 @@ from hyperbench.tasks.data import TaskData
 
 VERSION = 4
 """Part of the cache key. Raise it with any change that moves a node."""
+_USUAL = ((10_000, 2), (100_000, 4), (500_000, 32), (5_000_000, 128))
+"""Partitions below each number of nodes, and 256 above: the paper's counts on the paper's datasets."""
+
+
+def usual_count(num_nodes: int) -> int:
+    return next((count for limit, count in _USUAL if num_nodes < limit), 256)
 
 
 def partition(task: TaskData, count: int) -> np.ndarray:

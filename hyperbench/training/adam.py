@@ -1,4 +1,4 @@
-"""torch's fused Adam without `torch.optim.Optimizer`, whose first use spends seconds importing the compiler."""
+"""torch's fused Adam without `torch.optim.Optimizer`, whose first use takes seconds of imports."""
 
 from collections.abc import Iterable
 

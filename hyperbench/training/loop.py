@@ -66,7 +66,7 @@ def fit(
     if saved := team.from_leader(torch.load(checkpoint, "cpu", weights_only=True) if found else None):  # type: ignore[arg-type]
         state = saved
         objective.load_state_dict(state["model"])
-        adam.state = [tuple(tensor.to(parts.device) for tensor in entry) for entry in state["adam"]]  # type: ignore[misc]
+        adam.state = [tuple(tensor.to(parts.device) for tensor in entry) for entry in state["adam"]]
         advance(state["epoch"] * len(parts))
     team.follow_leader([*objective.parameters(), *objective.buffers()])
     resumed, saved_at = state["seconds"], time.monotonic()
@@ -111,7 +111,7 @@ def run_epoch(
         if loss is not None:
             if not loss.isfinite():
                 raise HyperbenchError(
-                    f"Training diverged in epoch {objective.epoch + 1}: the loss is {loss.item()}. Lower `lr`."
+                    f"Training diverged in epoch {objective.epoch + 1}, with loss {loss.item()}. Lower `lr`."
                 )
             loss.backward()
         team.average_gradients(adam.parameters)

@@ -50,4 +50,6 @@ class Method:
     config: type[Settings] = Settings
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """What tuning searches."""
+    by_task: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For a task, the defaults that differ from `config`'s."""
     track: Literal["label-free", "supervised"] = "label-free"

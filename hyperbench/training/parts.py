@@ -28,7 +28,7 @@ class Partitions:
         self.hypergraph, self.features, self.device, self.overlap = hypergraph, features, device, overlap
         each = np.arange(len(assignment) + 1, dtype=hypergraph.memberships.indptr.dtype)
         self._nodes = Rows(each, assignment, int(assignment.max()) + 1).transpose()
-        values = features.nnz * 4 if sp.issparse(features) else features.size  # type: ignore[union-attr]
+        values = features.nnz * 4 if sp.issparse(features) else features.size
         self._keep = len(self) == 1 or 4 * values + 32 * hypergraph.num_incidences <= IN_MEMORY
         self._kept: dict[int, Part] = {}
 

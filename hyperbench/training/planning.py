@@ -6,16 +6,11 @@ import torch
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.nn.structure import clique_entries
+from hyperbench.partition.api import usual_count
 from hyperbench.training.objective import Objective
 
-_USUAL = ((10_000, 2), (100_000, 4), (500_000, 32), (5_000_000, 128))
-"""Partitions below each number of nodes, and 256 above: the paper's counts on the paper's datasets."""
 _SMALLEST = 64
 """Nodes in a partition, below which dividing further is pointless."""
-
-
-def usual_count(num_nodes: int) -> int:
-    return next((count for limit, count in _USUAL if num_nodes < limit), 256)
 
 
 def step_bytes(hypergraph: Hypergraph, objective: Objective, feature_bytes: float, count: int) -> float:
@@ -55,6 +50,7 @@ def plan(
         scope = "the whole hypergraph" if count == 1 else f"one of {count} partitions"
         advice = instead if instead and count == 1 else "Set more partitions, or a smaller memory_gb."
         raise HyperbenchError(
-            f"A step on {scope} needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {advice}"
+            f"A step on {scope} needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. "
+            f"{advice}"
         )
     return count

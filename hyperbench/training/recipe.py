@@ -10,6 +10,8 @@ import numpy as np
 import torch
 
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.heads import validation_ap
+from hyperbench.evaluation.vectors import labels_of
 from hyperbench.hypergraph import Features
 from hyperbench.metrics import average_precision
 from hyperbench.nn.encoders import Borrowed, Encoder
@@ -37,25 +39,22 @@ class Recipe:
     instead: str | None
     """For a full-input method, what to use where it cannot fit."""
     inputs: Callable[[Run], Features]
-    infer: Callable[[Any, Partitions, np.ndarray], np.ndarray]
 
     def __call__(self, run: Run) -> np.ndarray | Scores | None:
         parts = self._partitions(run)
         if issubclass(self.objective, supervision.PairLoss):
             return self._supervised(run, parts)
-        validate = None
-        if run.search:
-            from hyperbench.evaluation.heads import validation_ap
 
-            def validate(embeddings: np.ndarray) -> float:
-                return float(np.mean([validation_ap(run.task, embeddings, p) for p in run.task.protocols]))
+        def validate(embeddings: np.ndarray) -> float:
+            return float(np.mean([validation_ap(run.task, embeddings, p) for p in run.task.protocols]))
 
-        objective, settled = self._select(run, parts, "Training", validate, run.search.get("epochs"))
+        epochs = run.search.get("epochs")
+        objective, settled = self._select(run, parts, "Training", validate if run.search else None, epochs)
         run.settled.update(settled)
         if not run.team.leads:
             return None
         with progress("Embedding", None):
-            return self.infer(objective, parts, run.output(objective.encoder.width))
+            return embed(objective, parts, run.output(objective.encoder.width))
 
     def _partitions(self, run: Run) -> Partitions:
         """Planned from the raw features' shape, so that a refusal comes before any work."""
@@ -104,7 +103,7 @@ class Recipe:
         def score(objective: Objective) -> float:
             assert validate
             out = allocate(run.task.hypergraph.num_nodes, objective.encoder.width)
-            return validate(self.infer(objective, parts, out))
+            return validate(embed(objective, parts, out))
 
         outcomes = []
         with progress(label, len(trials) * max(epochs) * len(parts)) as advance:
@@ -129,7 +128,7 @@ class Recipe:
         return objective, settled
 
     def _supervised(self, run: Run, parts: Partitions) -> Scores | None:
-        """A fresh model for each protocol and fold, because one fold's test pairs are another's training pairs."""
+        """A fresh model for each protocol and fold, as one fold's test pairs are in another's training."""
         scores = {
             key: self._fold(run, parts, *key) for key in itertools.product(run.task.protocols, run.task.folds)
         }
@@ -143,15 +142,15 @@ class Recipe:
             parts,
             f"Training {protocol}/{fold}",
             lambda embeddings: average_precision(
-                valid.label, supervision.pair_logits(task, embeddings, valid)
-            ),  # type: ignore[arg-type]
+                labels_of(valid), supervision.pair_logits(task, embeddings, valid)
+            ),
             [*range(every, last, every), last],
             lambda objective: objective.supervise(task, train),
         )
         if not run.team.leads:
             return np.empty(0)
         out = allocate(task.hypergraph.num_nodes, objective.encoder.width)
-        return supervision.pair_logits(task, self.infer(objective, parts, out), test)
+        return supervision.pair_logits(task, embed(objective, parts, out), test)
 
 
 def _borrow(module: torch.nn.Module, parts: Partitions) -> Borrowed:
@@ -176,14 +175,15 @@ def trained(
     *,
     instead: str | None = None,
     inputs: Callable[[Run], Features] = plain_features,
-    infer: Callable[[Any, Partitions, np.ndarray], np.ndarray] = embed,
+    by_task: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Method:
     """A method on the shared loop. It is partitioned unless `instead` names its partitioned form."""
     advice = instead and f"Use the partitioned form: {instead}."
     return Method(
         name=name,
         summary=summary,
-        compute=Recipe(encoder, objective, advice, inputs, infer),
+        compute=Recipe(encoder, objective, advice, inputs),
+        by_task=by_task or {},
         config=config,
         grid=grid or {},
         track="supervised" if issubclass(objective, supervision.PairLoss) else "label-free",

@@ -44,9 +44,7 @@ def test_cosine_matches_a_dense_formula_and_scikit_learn(toy):
 
 @pytest.mark.parametrize("row", [[0, 0, 0], [0.1, -0.7, 3.3]])
 def test_constant_embeddings_score_a_half(toy, row):
-    # A sum of equal vectors shows the hyperedge's size, which the probe may use.
-    head = "cosine" if toy.name == "disambiguation" and any(row) else None
-    result = toy.evaluate(np.tile(row, (toy.hypergraph.num_nodes, 1)), head=head)
+    result = toy.evaluate(np.tile(row, (toy.hypergraph.num_nodes, 1)))
     for found in result.protocols.values():
         assert {(scores.ap, scores.auroc, scores.ci95) for scores in found.heads.values()} == {
             (0.5, 0.5, (0.5, 0.5))

@@ -68,7 +68,7 @@ def test_dropping_incidences_keeps_both_directions_in_step(seed):
     torch.manual_seed(seed)
     whole = random_hypergraph(seed, 600, 400, 4000)
     view = structure.drop_incidences(whole, 0.3)
-    assert (view.members.matrix().T != view.incidence()).nnz == 0
+    assert (view.incidence() != view.members.matrix().T).nnz == 0
     assert (view.incidence() > whole.incidence()).nnz == 0
     assert view.num_incidences / whole.num_incidences == pytest.approx(0.7, abs=0.04)
 
@@ -79,7 +79,7 @@ def test_thinned_and_masked_features_keep_their_transposes(seed):
     whole = Operator.of(sp.random_array((50, 30), density=0.3, format="csr", dtype=np.float32, rng=seed))
     for changed in (structure.drop_entries(whole, 0.4), Inputs(whole).zero_rows(np.arange(20)).values):
         assert 0 < changed.matrix().sum() < whole.matrix().sum()
-        assert (changed.transpose.matrix().T != changed.matrix()).nnz == 0
+        assert (changed.matrix() != changed.transpose.matrix().T).nnz == 0
 
 
 @given(seeds)

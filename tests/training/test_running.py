@@ -173,7 +173,19 @@ def test_embeddings_of_another_task_are_refused(cli, tmp_path):
 
 
 def test_sigterm_leaves_no_output(task, tmp_path):
-    command = "-m hyperbench train toy --task clustering --method pcl --set epochs=100000 --out".split()
+    command = [
+        "-m",
+        "hyperbench",
+        "train",
+        "toy",
+        "--task",
+        "clustering",
+        "--method",
+        "pcl",
+        "--set",
+        "epochs=100000",
+        "--out",
+    ]
     with subprocess.Popen(
         [sys.executable, *command, tmp_path / "z.npy"], stderr=subprocess.PIPE, text=True
     ) as run:
