@@ -153,7 +153,7 @@ def compare(source: str, papers: int, sides: list[str], parent: Path | None) -> 
         runs = {}
         for side in sides:
             run = runs[side] = json.loads(child(side, source, papers, folder))
-            assert run["counts"] == runs["ours"]["counts"], runs
+            assert run["counts"] == runs[sides[0]]["counts"], runs
             times = f"{run['seconds']:7.2f} s, {run['processor']:7.2f} s of processor"
             print(f"  {SIDES[side]:26}{times}, peak {run['peak'] / 1e9:.2f} GB", flush=True)
     if "plain" in runs:
@@ -176,7 +176,8 @@ def main() -> None:
         return generate(args.sources[0], args.papers[0], args.folder)
     if args.side:
         return work(args.side, args.sources[0], args.folder)
-    sides = ["ours", *["features"] * args.features, *["plain"] * (not args.no_baseline)]
+    # The plain script goes first: the builders drop large files from the page cache, which would slow it.
+    sides = [*["plain"] * (not args.no_baseline), "ours", *["features"] * args.features]
     JsonRecords({"id": ["id"]}).parse(np.frombuffer(bytearray(b"{}"), np.uint8))  # Fills numba's cache.
     for source in args.sources:
         seconds = [compare(source, papers, sides, args.folder) for papers in args.papers]

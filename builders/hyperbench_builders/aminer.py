@@ -38,7 +38,7 @@ class AminerOptions(AbstractOptions):
 
 def read(job: Job, options: AminerOptions) -> Source:
     with stage_in(job) as staging:
-        if not scan(staging, partial(_choose, options)):
+        if not scan(staging, partial(_choose, options), numbered=True):
             raise HyperbenchError(
                 "Found no AMiner records. Give a dump from https://www.aminer.org/citation: "
                 "tagged text, JSON lines or a JSON array."

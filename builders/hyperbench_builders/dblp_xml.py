@@ -1,5 +1,6 @@
 """dblp's XML dump."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from html.entities import name2codepoint
 from itertools import islice
@@ -7,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from lxml import etree
 
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
+from hyperbench.datasets.inputs import expand
 from hyperbench.errors import HyperbenchError
 from hyperbench.progress import progress
-from hyperbench_builders.inputs import Member, files, members, plain_name
+from hyperbench_builders.inputs import Member, members, plain_name
 from hyperbench_builders.options import PaperOptions
 from hyperbench_builders.papers import (
     OUTSIDE_YEARS,
@@ -26,11 +29,23 @@ from hyperbench_builders.scanning import Tally, report
 from hyperbench_builders.staging import stage_in, write_part
 
 PAPERS = ("article", "inproceedings", "incollection", "book", "phdthesis", "mastersthesis")
-_OTHERS = ("www", "proceedings", "data", "person")
-_BATCH = 100_000
-_ROW = pa.struct(
-    {"node": pa.string(), "title": pa.string(), "year": pa.string(), "names": pa.list_(pa.string())}
-)
+_CHUNK = 1 << 18
+"""Bytes parsed at a time, so that their tree stays in the processor's cache."""
+_BATCH = 128
+"""Chunks in a staged file."""
+_IS_PAPER = " or ".join(f"self::{tag}" for tag in PAPERS)
+_FIELD = '<value-of select="normalize-space({})"/>'.format
+_TAB = "<text>&#9;</text>"
+_LINES = f"""<stylesheet xmlns="http://www.w3.org/1999/XSL/Transform" version="1.0">
+    <output method="text" encoding="UTF-8"/>
+    <template match="/"><apply-templates select="*/*[position() != last()]"/></template>
+    <template match="{"|".join(PAPERS)}">
+        {_FIELD("@key")}{_TAB}{_FIELD("title")}{_TAB}{_FIELD("year")}
+        <for-each select="author">{_TAB}{_FIELD("")}</for-each><text>&#10;</text>
+    </template>
+    <template match="*"/>
+</stylesheet>"""
+"""A tab-separated line for each paper. The last record is left, since the parser may be inside it."""
 
 
 def read(job: Job, options: PaperOptions) -> Source:
@@ -38,22 +53,27 @@ def read(job: Job, options: PaperOptions) -> Source:
         tally = Tally()
         dtd = b"".join(member.stream.read() for member in members(job.paths, _named(".dtd")))
         with progress(
-            "Reading records", sum(f.stat().st_size for f in files(job.paths)), in_bytes=True
+            "Reading records", sum(f.stat().st_size for f in expand(job.paths)), in_bytes=True
         ) as advance:
-            rows = (
-                row
+            texts = (
+                text
                 for member in members(job.paths, _named(".xml"), advance)
-                for row in _papers(member, dtd, tally)
+                for text in _lines(member, dtd, tally)
             )
-            for number, batch in enumerate(iter(lambda: list(islice(rows, _BATCH)), [])):
-                write_part(pa.Table.from_struct_array(pa.array(batch, _ROW)), folder / f"{number:08}.parquet")
+            for number, batch in enumerate(iter(lambda: list(islice(texts, _BATCH)), [])):
+                lines = pc.split_pattern(pa.array(batch, pa.string()), "\n").flatten()
+                write_part(
+                    pa.table({"fields": pc.split_pattern(lines, "\t")}), folder / f"{number:08}.parquet"
+                )
         return tally.model_dump()
 
     with stage_in(job) as staging:
         report(staging, "papers", Tally(**staging.stage("records", parse)))
         if not (parts := sorted(staging.folder("records").glob("*.parquet"))):
             raise HyperbenchError("Found no dblp papers. Give dblp.xml or dblp.xml.gz.")
-        staging.view("records", parts, "* REPLACE (TRY_CAST(year AS INTEGER) AS year)")
+        staging.view("lines", parts)
+        staging.db.execute("""CREATE VIEW records AS SELECT fields[1] AS node, fields[2] AS title,
+            TRY_CAST(fields[3] AS INTEGER) AS year, fields[4:] AS names FROM lines WHERE fields[1] <> ''""")
         staging.dropped[OUTSIDE_YEARS] += staging.value(
             f"SELECT count(*) FROM records WHERE NOT {options.in_years()}"
         )
@@ -61,8 +81,7 @@ def read(job: Job, options: PaperOptions) -> Source:
         query = f"""SELECT node, {without_addresses("title")} AS title, {pseudonyms("names")} AS authors,
             nullif(regexp_extract(node, '^((conf|journals|series|reference)/[^/]+)/', 1), '') AS label
             FROM records WHERE {options.in_years()}"""
-        staging.table("named", "Replacing names", query)
-        staging.db.execute("CREATE VIEW papers AS SELECT * EXCLUDE (file_row_number) FROM named")
+        staging.numbered("papers", [staging.table("named", "Replacing names", query)])
         return to_papers(staging, distinct_papers(staging, "papers"), options)
 
 
@@ -87,43 +106,53 @@ class _LocalDtd(etree.Resolver):
         return self.resolve_string(self.dtd if (url or "").lower().endswith(".dtd") else b" ", context)
 
 
-def _papers(member: Member, dtd: bytes, tally: Tally) -> Iterator[tuple[str, str, str | None, list[str]]]:
-    parser = etree.XMLPullParser(tag=PAPERS + _OTHERS, load_dtd=True, resolve_entities=True, no_network=True)
+def _lines(member: Member, dtd: bytes, tally: Tally) -> Iterator[bytes]:
+    transform = etree.XSLT(etree.XML(_LINES), access_control=etree.XSLTAccessControl.DENY_ALL)
+    for root in _trees(member, dtd):
+        text = bytes(transform(root))
+        records, papers = max(len(root) - 1, 0), text.count(b"\n")
+        tally.add(Tally(records=records, dropped=Counter({"not a paper": records - papers})))
+        if keyless := text.startswith(b"\t") + text.count(b"\n\t"):
+            first = root.xpath(f"*[{_IS_PAPER}][not(normalize-space(@key))]")[: min(keyless, 5)]
+            examples = [f"{member.path}, line {record.sourceline}: no key" for record in first]
+            tally.add(Tally(malformed=keyless, examples=examples))
+        del root[:-1]
+        if text:
+            yield text
+
+
+def _trees(member: Member, dtd: bytes) -> Iterator[Any]:
+    """The root after each chunk. All its children but the last are whole; in the end the last is a dummy."""
+    parser = etree.XMLPullParser(
+        ["start"],
+        tag="dblp",
+        load_dtd=True,
+        resolve_entities=True,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
     parser.resolvers.add(_LocalDtd(dtd))
+    root = None
     try:
-        while data := member.stream.read(1 << 16):
+        while data := member.stream.read(_CHUNK):
             parser.feed(data)
-            for _, record in parser.read_events():
-                yield from _paper(record, member.path, tally)
-                record.clear()
-                while record.getprevious() is not None:
-                    del record.getparent()[0]
-        parser.close()
+            if root is None:
+                _, root = next(parser.read_events(), (None, None))
+            if root is not None and root.getparent() is None:
+                yield root
+            elif member.stream.peek(1):
+                break
+        else:
+            parser.close()
     except etree.XMLSyntaxError as error:
         raise HyperbenchError(
             f"{member.path} is truncated or is not well-formed XML ({error.msg}). Download or copy it again."
         ) from None
-
-
-def _paper(
-    record: etree._Element, path: str, tally: Tally
-) -> Iterator[tuple[str, str, str | None, list[str]]]:
-    tally.records += 1
-    if record.tag not in PAPERS:
-        tally.dropped["not a paper"] += 1
-    elif key := record.get("key"):
-        title, year, names = "", None, []
-        for child in record.iterchildren("author", "title", "year"):
-            tag = child.tag
-            if tag == "author":
-                names.append(child.text or "")
-            elif tag == "year":
-                year = child.text
-            else:
-                title = "".join(child.itertext()) if len(child) else child.text or ""
-        yield key, title, year, names
-    else:
-        tally.add(Tally(malformed=1, examples=[f"{path}, line {record.sourceline}: no key"]))
+    if root is None or root.getparent() is not None:
+        raise HyperbenchError(f"{member.path} does not open with a <dblp> element. Give only dblp's dump.")
+    etree.SubElement(root, "end")
+    yield root
 
 
 BUILDER = Builder(

@@ -3,6 +3,7 @@
 import gzip
 import io
 import lzma
+import os
 import tarfile
 import zipfile
 import zlib
@@ -12,12 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from hyperbench.datasets.inputs import expand, is_hidden
 from hyperbench.errors import HyperbenchError
 
 MAX_NESTING = 3
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _HEAD = 1 << 20
+_LARGE = 2 << 30
+_TRAIL = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -46,39 +50,40 @@ def truncated(path: str, detail: object) -> HyperbenchError:
     return HyperbenchError(f"{path} is truncated or damaged ({detail}). Download or copy it again.")
 
 
-def files(paths: Iterable[Path]) -> list[Path]:
-    """The given files and those in the given folders, each once, without hidden ones."""
-    found: dict[Path, Path] = {}
-    for path in paths:
-        if not path.exists():
-            raise HyperbenchError(f"{path} does not exist. Check the path.")
-        inside = (file for file in sorted(path.rglob("*")) if not _hidden(file.relative_to(path).as_posix()))
-        for file in filter(Path.is_file, inside) if path.is_dir() else [path]:
-            found.setdefault(file.resolve(), file)
-    return list(found.values())
-
-
 def members(
     paths: Iterable[Path],
     wanted: Callable[[str], object] = bool,
     advance: Callable[[float], None] = lambda amount: None,
 ) -> Iterator[Member]:
     """Each file under `paths` whose path is `wanted`. `advance` is told of the bytes read from disk."""
-    for path in files(paths):
+    for path in expand(paths):
         place = path.as_posix()
         if place.lower().endswith(".7z"):
             raise HyperbenchError(f"{path} is a 7z file. Unpack it (`7z x`) and give the unpacked file.")
         if place.lower().endswith(".zip"):
             with _reporting(place), zipfile.ZipFile(path) as archive:
                 for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
-                    if not entry.is_dir() and not _hidden(entry.filename):
+                    if not entry.is_dir() and not is_hidden(PurePosixPath(entry.filename)):
                         with _open_entry(archive, entry, place) as stream:
                             share = entry.compress_size / max(entry.file_size, 1)
                             inner = f"{place}/{entry.filename}"
                             yield from _unwrap(_Watched(stream, inner, advance, share), wanted)
         else:
-            with path.open("rb") as stream:
+            large = path.stat().st_size > _LARGE and hasattr(os, "posix_fadvise")
+            with io.BufferedReader(_ReadOnce(path) if large else io.FileIO(path)) as stream:
                 yield from _unwrap(_Watched(stream, place, advance), wanted)
+
+
+class _ReadOnce(io.FileIO):
+    """Frees the page cache behind it, which reuses a few warm pages and leaves the staged files cached."""
+
+    _freed = 0
+
+    def readinto(self, buffer: Any) -> int | None:
+        if (at := self.tell()) - self._freed >= _TRAIL:
+            os.posix_fadvise(self.fileno(), self._freed, at - self._freed, os.POSIX_FADV_DONTNEED)
+            self._freed = at
+        return super().readinto(buffer)
 
 
 class _Watched(io.RawIOBase):
@@ -115,7 +120,7 @@ def _unwrap(raw: _Watched, wanted: Callable[[str], object], depth: int = 0) -> I
         return
     with _reporting(path), tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16) as archive:
         for entry in archive:
-            if entry.isfile() and not _hidden(entry.name):
+            if entry.isfile() and not is_hidden(PurePosixPath(entry.name)):
                 inner = _Watched(archive.extractfile(entry), f"{path}/{entry.name}")
                 yield from _unwrap(inner, wanted, depth + 1)
         # tarfile takes a cut between entries for the end, and stops short of gzip's checksum.
@@ -130,10 +135,6 @@ def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, path: str) -> 
         return archive.open(entry)
     except RuntimeError as error:  # A password, or a compression method that zipfile lacks.
         raise HyperbenchError(f"Cannot read {path}: {error}. Unpack it and give the folder.") from None
-
-
-def _hidden(relative: str) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(relative).parts)
 
 
 @contextmanager

@@ -6,24 +6,24 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import scipy.sparse as sp
 
 from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
-from hyperbench.hypergraph import Hypergraph, Rows, index_dtype
+from hyperbench.hypergraph import Hypergraph, Rows, chunks, index_dtype
 from hyperbench.progress import progress
 from hyperbench_builders.options import ClassOptions
 from hyperbench_builders.staging import Staging, write_part
 
-_BATCH = 1 << 18
+_BATCH = 1 << 16
 _HYPEREDGES = "hyperedges.parquet"
-_MAX_IDS = 2**31 - 1
+_NODE_BITS = 31
+_MAX_IDS = 2**_NODE_BITS - 1
 
 
 def to_source(
     staging: Staging,
     *,
-    incidences: str,
+    incidences: str | None,
     nodes: str | None = None,
     hyperedges: str | None = None,
     classes: ClassOptions | None = None,
@@ -31,13 +31,14 @@ def to_source(
     """Map ids, given SQL queries. Ids are text or integers, never NULL.
 
     incidences: `node` and `hyperedge`. Repeats count once; those of other nodes than `nodes` are dropped.
+        None if `nodes` has the list `hyperedges` and the `record` of `Staging.numbered`.
     nodes: `node`, each once, and optionally `label` (NULL for none), `label_name`, `title` and any others.
         Default: the nodes of `incidences`.
     hyperedges: `hyperedge`, to add empty ones.
     classes: which classes to keep. Default: all.
 
-    Afterwards the view `mapped_nodes` has the columns of `nodes`, with `node` renamed `source_id`, and each
-    node's index as `file_row_number`. `incidences` may read it, and give that `index` in place of `node`.
+    Afterwards the view `mapped_nodes` has the columns of `nodes`, with `node` renamed `source_id`, `class` in
+    place of the label, no `hyperedges`, and each node's index as `file_row_number`.
     """
     nodes = nodes or f"SELECT DISTINCT node FROM ({incidences})"
     labelled = "label" in staging.columns(nodes)
@@ -48,18 +49,25 @@ def to_source(
             count = "SELECT count(*) FROM ({})".format
             staging.dropped["unlabelled node"] += staging.value(count(nodes)) - staging.value(count(kept))
             nodes = kept
-    query = f"SELECT * RENAME (node AS source_id) FROM ({nodes}) ORDER BY source_id"
-    node_file = staging.table("mapped_nodes", "Numbering nodes", query)
+    # Sorting is the dearest step, so lists and the labels' text stay out of it.
+    spent = ("node", "label", "label_name", "hyperedges")
+    carried = "".join(f', n."{name}"' for name in staging.columns(nodes) if name not in spent)
+    query = f"SELECT node AS source_id {carried}"
+    if labelled:
+        query += f", coalesce(class, -1) AS class FROM ({nodes}) n LEFT JOIN mapped_classes USING (label)"
+    else:
+        query += f" FROM ({nodes}) n"
+    node_file = staging.table("mapped_nodes", "Numbering nodes", f"{query} ORDER BY source_id")
     num_nodes = _count(node_file)
 
     folder = staging.folder("hypergraph")
-    work = partial(_index, staging, incidences, hyperedges, num_nodes)
+    work = partial(_index, staging, incidences, nodes, hyperedges, node_file)
     staging.dropped.update(staging.stage("hypergraph", work))
     arrays = [np.load(folder / f"{number}.npy", mmap_mode="r") for number in range(4)]
     hypergraph = Hypergraph(
         Rows(arrays[0], arrays[1], num_nodes), Rows(arrays[2], arrays[3], len(arrays[0]) - 1)
     )
-    labels, names = _labels(staging, num_nodes) if labelled else (None, None)
+    labels, names = _labels(staging, node_file) if labelled else (None, None)
     return Source(
         hypergraph,
         labels=labels,
@@ -94,83 +102,99 @@ def _choose_classes(staging: Staging, nodes: str, options: ClassOptions | None) 
         FROM all_classes WHERE size >= {smallest} AND file_row_number < {most}""")
 
 
-def _labels(staging: Staging, num_nodes: int) -> tuple[np.ndarray | None, list[str] | None]:
+def _column(file: Path, name: str) -> np.ndarray:
+    with pq.ParquetFile(file) as table:
+        return np.require(table.read([name])[name].to_numpy(), requirements="W")
+
+
+def _labels(staging: Staging, node_file: Path) -> tuple[np.ndarray | None, list[str] | None]:
     names = [name for (name,) in staging.db.sql("SELECT name FROM mapped_classes ORDER BY class").fetchall()]
-    if not names:
-        return None, None
-    labels = np.full(num_nodes, -1, np.int32)
-    query = "SELECT file_row_number, class FROM mapped_nodes JOIN mapped_classes USING (label)"
-    for batch in staging.db.sql(query).to_arrow_reader(_BATCH):
-        labels[batch[0].to_numpy()] = batch[1].to_numpy()
-    return labels, names
+    return (_column(node_file, "class"), names) if names else (None, None)
 
 
 def _index(
-    staging: Staging, incidences: str, extra: str | None, num_nodes: int, folder: Path
+    staging: Staging, incidences: str | None, nodes: str, extra: str | None, node_file: Path, folder: Path
 ) -> dict[str, int]:
     """Store the hypergraph and the hyperedges' ids in `folder`, and return the dropped counts."""
-    total = staging.value(f"SELECT count(*) FROM ({incidences})")
-    if "index" not in staging.columns(incidences):
-        incidences = f"""SELECT n.file_row_number AS index, i.hyperedge
-            FROM ({incidences}) i JOIN mapped_nodes n ON i.node = n.source_id"""
+    ids, total, places = folder / _HYPEREDGES, None, None
     with progress("Numbering hyperedges", None):
-        if not extra and staging.db.sql(f"SELECT hyperedge FROM ({incidences})").types == ["BIGINT"]:
-            members, joined = _sort_members(staging, incidences, total, num_nodes, folder / _HYPEREDGES)
+        if incidences:
+            total = staging.value(f"SELECT count(*) FROM ({incidences})")
+            pairs = f"""SELECT i.hyperedge, n.file_row_number AS index
+                FROM ({incidences}) i JOIN mapped_nodes n ON i.node = n.source_id"""
         else:
-            members, joined = _join_members(
-                staging, incidences, extra, total, num_nodes, folder / _HYPEREDGES
-            )
+            pairs = f"SELECT unnest(hyperedges) AS hyperedge, record AS index FROM ({nodes})"
+            places = _inverse(_column(node_file, "record"))
+        if direct := bool(incidences) and not extra and _are_small_integers(staging, incidences):
+            keys = _keys(staging, pairs, places)
+        else:
+            keys = _keys(staging, _number_hyperedges(staging, pairs, extra, ids), places)
     with progress("Indexing incidences", None):
+        joined = len(keys)
+        present, sizes, indices = _group(keys)
+        del keys
+        if direct:
+            write_part(pa.table({"source_id": present}), ids)
+        indptr = np.zeros(_count(ids) + 1, index_dtype(len(indices)))
+        indptr[1:][slice(None) if direct else present] = sizes
+        members = Rows(indptr.cumsum(out=indptr), indices.astype(indptr.dtype, copy=False), _count(node_file))
         memberships = members.transpose()
         for number, array in enumerate(
             [members.indptr, members.indices, memberships.indptr, memberships.indices]
         ):
             np.save(folder / f"{number}.npy", array)
     return {
-        "incidence of an absent node": total - joined,
-        "repeated incidence": joined - len(members.indices),
+        "incidence of an absent node": (total or joined) - joined,
+        "repeated incidence": joined - len(indices),
     }
 
 
-def _sort_members(
-    staging: Staging, incidences: str, total: int, num_nodes: int, ids: Path
-) -> tuple[Rows, int]:
-    """For integer ids, which sort faster than they join: one sort gives the ids and the rows."""
-    query = f"SELECT hyperedge, index::INTEGER FROM ({incidences}) ORDER BY ALL"
-    indices = np.empty(total, np.int32)
-    keys, starts = [np.empty(0, np.int64)], []
-    joined = size = 0
-    last = (None, None)
-    for batch in staging.db.sql(query).to_arrow_reader(_BATCH):
-        key, node = (column.to_numpy() for column in batch.columns)
-        opens = np.append(key[0] != last[0], key[1:] != key[:-1])
-        fresh = opens | np.append(node[0] != last[1], node[1:] != node[:-1])
-        keys.append(key[opens])
-        starts.append(size + np.flatnonzero(opens[fresh]))
-        kept = node[fresh]
-        indices[size : size + len(kept)] = kept
-        joined, size, last = joined + len(key), size + len(kept), (key[-1], node[-1])
-    write_part(pa.table({"source_id": pa.chunked_array(keys)}), ids)
-    _count(ids)
-    dtype = index_dtype(size)
-    indptr = np.concatenate([*starts, [size]], dtype=dtype, casting="unsafe")
-    return Rows(indptr, indices[:size].astype(dtype, copy=False), num_nodes), joined
+def _inverse(records: np.ndarray) -> np.ndarray:
+    places = np.empty(records.max(initial=-1) + 1, np.int32)
+    places[records] = np.arange(len(records), dtype=np.int32)
+    return places
 
 
-def _join_members(
-    staging: Staging, incidences: str, extra: str | None, total: int, num_nodes: int, ids: Path
-) -> tuple[Rows, int]:
-    query = " UNION ALL ".join(f"SELECT hyperedge FROM ({part})" for part in (incidences, extra) if part)
+def _are_small_integers(staging: Staging, incidences: str | None) -> bool:
+    """Whether the hyperedges' ids fit in a key as they are, and so need no join."""
+    return staging.db.sql(f"SELECT hyperedge FROM ({incidences})").types == ["BIGINT"] and staging.value(
+        f"SELECT min(hyperedge) >= 0 AND max(hyperedge) < {2 ** (63 - _NODE_BITS)} FROM ({incidences})"
+    )
+
+
+def _number_hyperedges(staging: Staging, pairs: str, extra: str | None, ids: Path) -> str:
+    """Store the distinct ids in order, and return `pairs` with their places instead."""
+    query = " UNION ALL ".join(f"SELECT hyperedge FROM ({part})" for part in (pairs, extra) if part)
     staging.copy(f"SELECT DISTINCT hyperedge AS source_id FROM ({query}) ORDER BY source_id", ids)
     staging.view("mapped_hyperedges", [ids], "*, file_row_number")
-    query = f"""SELECT h.file_row_number::INTEGER, i.index::INTEGER
-        FROM ({incidences}) i JOIN mapped_hyperedges h ON i.hyperedge = h.source_id"""
-    pairs = np.empty((2, total), np.int32)
-    joined = 0
-    for batch in staging.db.sql(query).to_arrow_reader(_BATCH):
-        pairs[:, joined : joined + len(batch)] = [column.to_numpy() for column in batch.columns]
-        joined += len(batch)
-    matrix = sp.coo_array(
-        (np.ones(joined, np.bool_), tuple(pairs[:, :joined])), shape=(_count(ids), num_nodes)
-    )
-    return Rows.of(matrix.tocsr()), joined
+    # The planner cannot count unnested lists. As written, hash tables hold ids, never incidences.
+    staging.db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+    return f"SELECT h.file_row_number, index FROM ({pairs}) JOIN mapped_hyperedges h ON hyperedge = source_id"
+
+
+def _keys(staging: Staging, pairs: str, places: np.ndarray | None) -> np.ndarray:
+    """An int64 for each incidence, in order: the hyperedge above the bits of the node."""
+    parts = [np.empty(0, np.int64)]
+    for batch in staging.db.sql(pairs).to_arrow_reader(_BATCH):
+        hyperedges, nodes = (column.to_numpy() for column in batch.columns)
+        parts.append(hyperedges << _NODE_BITS | (nodes if places is None else places[nodes]))
+    staging.db.execute("RESET disabled_optimizers")
+    keys = np.concatenate(parts)
+    keys.sort()
+    return keys
+
+
+def _group(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The hyperedges in sorted `keys`, their sizes, and their nodes end to end, without repeats."""
+    indices = np.empty(len(keys), np.int32)
+    present, starts = [np.empty(0, np.int64)], []
+    size, last = 0, -1
+    for part in chunks(len(keys), _BATCH):
+        fresh = keys[part][np.diff(keys[part], prepend=last) != 0]
+        hyperedges = fresh >> _NODE_BITS
+        opens = np.flatnonzero(np.diff(hyperedges, prepend=last >> _NODE_BITS))
+        present.append(hyperedges[opens])
+        starts.append(size + opens)
+        indices[size : size + len(fresh)] = fresh & _MAX_IDS
+        size, last = size + len(fresh), keys[part.stop - 1]
+    return np.concatenate(present), np.diff(np.concatenate([*starts, [size]])), indices[:size]

@@ -40,7 +40,7 @@ class OpenAlexOptions(AbstractOptions):
 
 def read(job: Job, options: OpenAlexOptions) -> Source:
     with stage_in(job) as staging:
-        if not scan(staging, partial(_choose, options), _wanted):
+        if not scan(staging, partial(_choose, options), _wanted, numbered=True):
             raise HyperbenchError(
                 "Found no OpenAlex works. Give the snapshot's `works` folder or its .gz files."
             )

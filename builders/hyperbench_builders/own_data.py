@@ -11,12 +11,13 @@ from pydantic import Field
 
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Source
+from hyperbench.datasets.inputs import expand
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import chunks
 from hyperbench.progress import note, progress
 from hyperbench.table_layout import column_name
 from hyperbench.tables import Table, open_table
-from hyperbench_builders.inputs import files, members
+from hyperbench_builders.inputs import members
 from hyperbench_builders.mapping import to_source
 from hyperbench_builders.options import ClassOptions
 from hyperbench_builders.staging import Staging, literal
@@ -39,7 +40,7 @@ class OwnOptions(ClassOptions):
 def tables(staging: Staging, paths: Iterable[Path], header: Sequence[str]) -> Iterator[Table]:
     """The table in each file. One from a zip or tar file can be read until the next is asked for."""
     paths, found = list(paths), False
-    for path in files(paths):
+    for path in expand(paths):
         if path.name.lower().endswith(_PACKED):
             for member in members([path]):
                 copy = staging.job.workspace / "unpacked"
@@ -111,7 +112,7 @@ def _check_labels(staging: Staging, labels: str, options: OwnOptions) -> None:
 
 def _features(staging: Staging, path: Path, options: OwnOptions, num_nodes: int) -> np.ndarray:
     """Mapped, in the order of `mapped_nodes`."""
-    if len(files([path])) != 1:
+    if len(expand([path])) != 1:
         raise HyperbenchError(f"--features takes one table, and {path} is a folder of several or none.")
     workspace = staging.job.workspace
     with (workspace / "features-as-given").open("w+b") as file, progress("Reading features", None):

@@ -3,11 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
+from hyperbench.progress import progress
 from hyperbench_builders.mapping import to_source
 from hyperbench_builders.options import PaperOptions, YearOptions
-from hyperbench_builders.staging import Staging
+from hyperbench_builders.staging import Staging, write_part
 from hyperbench_builders.text import text_features
 
 OUTSIDE_YEARS = "paper outside the years"
@@ -16,7 +20,8 @@ NO_AUTHOR_ID = "author without an id"
 
 def without_addresses(text: str) -> str:
     """SQL: `text` without e-mail addresses. Titles scraped from a paper's first page can hold them."""
-    address = r"(\{[^{}]*\}|[^\s@]+)@[\pL\pN-]+(\.[\pL\pN-]+)*\.\pL{2,}"
+    letter = r"a-zA-Z\x{c0}-\x{1fff}\x{3040}-\x{d7ff}"  # \pL takes longer to compile than a block to parse.
+    address = rf"(\{{[^{{}}]*\}}|[^\s@]+)@[{letter}\d-]+(\.[{letter}\d-]+)*\.[{letter}]{{2,}}"
     return (
         f"CASE WHEN contains({text}, '@') THEN regexp_replace({text}, '{address}', '', 'g') ELSE {text} END"
     )
@@ -45,10 +50,18 @@ def year_skip(options: YearOptions) -> str:
 
 def distinct_papers(staging: Staging, table: str, preference: str = "") -> str:
     """A query with one row for each `node` of `table`. Content decides between repeats, never file order."""
-    query = f"SELECT hash(node) AS key FROM {table} GROUP BY key HAVING count(*) > 1"
-    staging.table("repeats", "Looking for repeated papers", query)
-    if not staging.value("SELECT count(*) FROM repeats"):
+
+    def find_repeats(folder: Path) -> int:
+        with progress("Looking for repeated papers", None):
+            keys = staging.db.sql(f"SELECT hash(node) AS key FROM {table}").fetchnumpy()["key"]
+            keys.sort()
+            repeats = np.unique(keys[1:][keys[1:] == keys[:-1]])
+        write_part(pa.table({"key": repeats}), folder / "keys.parquet")
+        return len(repeats)
+
+    if not staging.stage("repeats", find_repeats):
         return f"SELECT * FROM {table}"
+    staging.view("repeats", [staging.folder("repeats") / "keys.parquet"])
     repeated = f"SELECT * FROM {table} SEMI JOIN repeats ON hash(node) = key"
     staging.dropped["repeated paper"] += staging.value(
         f"SELECT count(*) - count(DISTINCT node) FROM ({repeated})"
@@ -59,10 +72,12 @@ def distinct_papers(staging: Staging, table: str, preference: str = "") -> str:
 
 
 def to_papers(staging: Staging, papers: str, options: PaperOptions, incidences: str | None = None) -> Source:
-    """`papers` gives `node`, `title`, `label`, optionally `abstract`, and without `incidences`, `authors`."""
-    incidences = (
-        incidences or "SELECT file_row_number AS index, unnest(authors) AS hyperedge FROM mapped_nodes"
-    )
+    """`papers` gives `node`, `title`, `label` and optionally `abstract`.
+
+    Without `incidences`, it also gives `authors` and the `record` of `Staging.numbered`.
+    """
+    if not incidences:
+        papers = f"SELECT * RENAME (authors AS hyperedges) FROM ({papers})"
     source = to_source(staging, incidences=incidences, nodes=papers, classes=options)
     require_incidences(source)
     assert isinstance(source.nodes, Path)

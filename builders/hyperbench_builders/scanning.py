@@ -13,16 +13,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
+from hyperbench.datasets.inputs import expand
 from hyperbench.errors import HyperbenchError
 from hyperbench.progress import note, progress
 from hyperbench_builders.blocks import INCOMPLETE, LF, Block, Blocks, count_lines
-from hyperbench_builders.inputs import Member, files, members, truncated
+from hyperbench_builders.inputs import Member, members, truncated
 from hyperbench_builders.staging import Staging, in_order, write_part
 
 MAX_MALFORMED = 0.01
-MAX_BLOCK = 48 << 20
+MAX_BLOCK = 24 << 20
 _EXAMPLES = 5
 _COUNT = "count: "
+_STAGE = "scan-"
 
 
 @dataclass(frozen=True)
@@ -56,21 +58,23 @@ def scan(
     staging: Staging,
     choose: Callable[[Member], Reading | None],
     wanted: Callable[[str], object] = bool,
+    *,
+    numbered: bool = False,
 ) -> dict[str, int]:
     """Read the job's files as `choose` says, and return the number of records met for each view made."""
-    paths = files(staging.job.paths)
+    paths = expand(staging.job.paths)
     tallies: dict[str, Tally] = defaultdict(Tally)
     parts: dict[str, list[Path]] = defaultdict(list)
     with progress("Reading records", sum(path.stat().st_size for path in paths), in_bytes=True) as advance:
         for path in paths:
-            name = "scan-" + hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
+            name = _STAGE + hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
             work = partial(_scan_file, staging, members([path], wanted, advance), choose)
             for table, tally in staging.stage(name, work).items():
                 tallies[table].add(Tally(**tally))
                 parts[table] += sorted(staging.folder(name).glob(f"{table}-*.parquet"))
     for table, tally in tallies.items():
         report(staging, table, tally)
-        staging.view(table, parts[table])
+        (staging.numbered if numbered else staging.view)(table, parts[table])
     return {table: tally.records for table, tally in tallies.items()}
 
 
@@ -103,6 +107,9 @@ class _Outcome:
 def _scan_file(
     staging: Staging, found: Iterable[Member], choose: Callable[[Member], Reading | None], folder: Path
 ) -> dict[str, dict]:
+    for later in folder.parent.glob("*/finished.json"):  # If the files moved, records get other numbers.
+        if not later.parent.name.startswith(_STAGE):
+            later.unlink()
     tallies: dict[str, Tally] = defaultdict(Tally)
     lines: Counter[str] = Counter()
     size = min(MAX_BLOCK, max(1 << 20, staging.job.memory_limit // (16 * staging.threads)))
@@ -110,6 +117,7 @@ def _scan_file(
     def tasks() -> Iterator[Callable[[], _Outcome]]:
         numbers = count()
         for member in found:
+            _require_line_feeds(member)
             if reading := choose(member):
                 for parse in reading.format(member, size):
                     part = folder / f"{reading.table}-{next(numbers):08}.parquet"
@@ -121,6 +129,14 @@ def _scan_file(
         lines[path] += outcome.lines
         tallies[outcome.table].add(outcome.tally)
     return {table: tally.model_dump() for table, tally in tallies.items()}
+
+
+def _require_line_feeds(member: Member) -> None:
+    head = member.head().rstrip()
+    if b"\n" not in head and b"\r" in head:
+        raise HyperbenchError(
+            f"The lines of {member.path} end in a carriage return (CR) alone. Save it with LF or CRLF."
+        )
 
 
 def _scan_block(

@@ -12,6 +12,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,7 +38,7 @@ def literal(value: object) -> str:
 
 def write_part(table: pa.Table, path: Path) -> None:
     """A Parquet file that is read once or twice, so it is written for speed."""
-    pq.write_table(table, path, compression="none", use_dictionary=False, write_statistics=False)
+    pq.write_table(table, path, compression="none", use_dictionary=["label"], write_statistics=False)
 
 
 def in_order(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
@@ -74,7 +75,8 @@ class Staging:
                 "autoload_known_extensions": False,
             }
         )
-        self.db.execute("SET enable_progress_bar = false")
+        # With the default buffer, DuckDB's threads wait for the reader of a streamed result.
+        self.db.execute("SET enable_progress_bar = false; SET streaming_buffer_size = '16MB'")
 
     def folder(self, name: str) -> Path:
         return self._root / name
@@ -124,6 +126,11 @@ class Staging:
         listed = ", ".join(map(literal, parts))
         scan = f"read_parquet([{listed}], hive_partitioning = false)"
         self.db.execute(f"CREATE OR REPLACE VIEW {name} AS SELECT {columns} FROM {scan}")
+
+    def numbered(self, name: str, parts: list[Path]) -> None:
+        """A view that adds `record`, the row's number among all the parts."""
+        starts = list(accumulate((pq.read_metadata(part).num_rows for part in parts), initial=0))
+        self.view(name, parts, f"*, {starts}[file_index::BIGINT + 1] + file_row_number AS record")
 
     def value(self, query: str) -> Any:
         """The first value of a query, or None if it has no row."""

@@ -233,7 +233,7 @@ def test_an_interrupted_build_resumes_without_reading_again(tmp_path, monkeypatc
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(mapping, "_join_members", interrupt)
+        patch.setattr(mapping, "_number_hyperedges", interrupt)
         read(tmp_path, "aminer", path, workspace=workspace)
     write(path, "")
     for _ in range(2):

@@ -4,6 +4,7 @@ from html.entities import name2codepoint
 import pytest
 
 from hyperbench.errors import HyperbenchError
+from hyperbench_builders import dblp_xml
 from tests.builders.raw import hyperedges, labels, pseudonym, read, titles, write
 
 DOCUMENT = """<?xml version="1.0" encoding="ISO-8859-1"?>
@@ -24,7 +25,10 @@ def dump(tmp_path, text=DOCUMENT):
     return write(tmp_path / "dblp-2026-01-01.xml.gz", text.encode("latin-1"))
 
 
-def test_papers_and_people(tmp_path):
+@pytest.mark.parametrize("chunk", [110, 137, 1 << 18])
+def test_papers_and_people(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(dblp_xml, "_CHUNK", chunk)
+    monkeypatch.setattr(dblp_xml, "_BATCH", 2)
     source = read(tmp_path, "dblp-xml", dump(tmp_path))
     assert hyperedges(source) == {
         pseudonym("Jürg Wei 0001"): {"journals/tods/1", "conf/icws/2"},
@@ -38,6 +42,17 @@ def test_papers_and_people(tmp_path):
     assert titles(source)["journals/tods/1"] == "On H2O & x2."
     assert source.dropped == {"not a paper": 2}
     assert titles(read(tmp_path, "dblp-xml", dump(tmp_path), min_year=2002)) == {"conf/icws/2": "Two"}
+
+
+def test_line_breaks_and_comments_do_not_shift_fields(tmp_path):
+    text = DOCUMENT.replace("Two", "\n Two\t<!-- c -->more").replace("</dblp>", "<!-- end --></dblp>")
+    source = read(tmp_path, "dblp-xml", dump(tmp_path, text))
+    assert titles(source) == {"conf/icws/2": "Two more", "journals/tods/1": "On H2O & x2.", "phd/de/3": ""}
+
+
+def test_other_xml_is_refused(tmp_path):
+    with pytest.raises(HyperbenchError, match="<dblp> element"):
+        read(tmp_path, "dblp-xml", dump(tmp_path, DOCUMENT.replace("dblp>", "feed>")))
 
 
 def test_a_given_dtd_defines_entities(tmp_path):

@@ -6,7 +6,9 @@ import zipfile
 
 import pytest
 
+from hyperbench.datasets.inputs import by_name
 from hyperbench.errors import HyperbenchError
+from hyperbench_builders import inputs
 from hyperbench_builders.inputs import members
 from tests.builders.raw import write
 
@@ -67,3 +69,18 @@ def test_a_missing_gzip_checksum_is_noticed(tmp_path, name):
 def test_a_7z_file_gets_advice(tmp_path):
     with pytest.raises(HyperbenchError, match="Unpack it"):
         contents(write(tmp_path / "dblp.v12.7z", "7z"))
+
+
+def test_the_files_read_are_the_files_hashed(tmp_path):
+    folder = pack(tmp_path / "dump")
+    (folder / "d/link.txt").symlink_to(folder / "d/a.txt")
+    paths = [folder / "d/b.txt.gz", folder]
+    assert list(by_name(paths)) == ["a.txt", "b.txt.gz"]
+    assert [member.path for member in members(paths)] == [path.as_posix() for path in by_name(paths).values()]
+
+
+def test_a_large_file_reads_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(inputs, "_LARGE", 0)
+    monkeypatch.setattr(inputs, "_TRAIL", 1)
+    path = write(tmp_path / "large.txt", NOISE * 200)
+    assert [member.stream.read() for member in members([path])] == [NOISE * 200]

@@ -116,3 +116,10 @@ def test_sample(tmp_path, real_data):
     assert {node for node, label in labels(source).items() if label} == {
         int(p[0]) for p in papers if p[10] or p[11]
     }
+
+
+def test_carriage_returns_alone_are_named(tmp_path):
+    path = dump(tmp_path / "dump") / "mag/Papers.txt"
+    path.write_bytes(path.read_bytes().replace(b"\n", b""))
+    with pytest.raises(HyperbenchError, match=r"Papers\.txt end in a carriage return"):
+        read(tmp_path, "mag", tmp_path / "dump")

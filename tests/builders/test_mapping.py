@@ -12,7 +12,15 @@ from hyperbench_builders.staging import stage_in
 from tests.builders.raw import column, hyperedges
 
 
-@pytest.mark.parametrize("ids", [st.integers(-3, 3), st.sampled_from(["007", "7", "NA", "é", "'", "a", "B"])])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        st.integers(-3, 3),
+        st.sampled_from([0, 1, 2**31, 2**32 - 1]),
+        st.sampled_from([0, 2**32, 2**63 - 1]),
+        st.sampled_from(["007", "7", "NA", "é", "'", "a", "B"]),
+    ],
+)
 @settings(max_examples=12)
 @given(data=st.data())
 def test_mapping_equals_dictionaries_in_sorted_order(ids, data):
