@@ -47,6 +47,11 @@ class Inputs:
             return replace(self, values=values.scale_rows(kept))
         return replace(self, values=values * beside(kept, values)[:, None])
 
+    def take(self, rows: np.ndarray) -> "Inputs":
+        """Some rows of `values`, sparse if they are."""
+        values = self.values
+        return Inputs(Operator.of(values.matrix()[rows]) if isinstance(values, Operator) else values[rows])
+
     def rows(self, rows: np.ndarray | slice) -> Tensor:
         """Some rows of `values`, dense."""
         if isinstance(self.values, Operator):

@@ -21,6 +21,8 @@ class Encoder(nn.Module):
     """Rows of `width` floats that a layer keeps for each node while training, to estimate memory."""
     on_graph = False
     """Whether it works on the clique expansion."""
+    nodewise = False
+    """Whether a node's output depends on its own features alone, so that other nodes can be left out."""
 
     def __init__(self, inputs: int, width: int = 128, layers: int = 2, dropout: float = 0.0) -> None:
         super().__init__()
@@ -59,6 +61,8 @@ class MeanPool(Encoder):
 
 class Mlp(Encoder):
     """Linear-ReLU-Dropout for each layer, on the features alone."""
+
+    nodewise = True
 
     def build(self, inputs: int, width: int, layers: int) -> None:
         self.linears = nn.ModuleList(Linear(width if depth else inputs, width) for depth in range(layers))

@@ -12,12 +12,16 @@ from hyperbench.archive.reader import Pairs
 from hyperbench.hypergraph import Rows, chunks
 from hyperbench.nn.aggregation import Operator, Pattern
 from hyperbench.nn.backend import beside
+from hyperbench.nn.dense import Inputs
 from hyperbench.nn.part import Part
 from hyperbench.tasks.data import TaskData
 from hyperbench.training.objective import Config, Objective
 
 VALIDATE_EVERY = 10
 GRID = {"lr": (0.01, 0.001, 0.0001)}
+
+_Local = tuple[Inputs | None, Operator, Pattern, np.ndarray]
+"""Within a partition: the features needed if not all, each end's nodes, the pairs and their labels."""
 
 
 class SupervisedConfig(Config):
@@ -35,18 +39,24 @@ class PairLoss(Objective):
         self._nodes = task.nodes_of(ids).matrix()
         # Labels are stored plus one, since a sparse matrix need not keep zeros.
         self._labels = sp.csr_array((pairs.label + np.float32(1), tuple(ends)), shape=(len(ids), len(ids)))
-        self._local: WeakKeyDictionary[Part, tuple[Operator, Pattern, np.ndarray]] = WeakKeyDictionary()
+        self._local: WeakKeyDictionary[Part, _Local] = WeakKeyDictionary()
+
+    def _localise(self, part: Part) -> _Local:
+        nodes, inputs = self._nodes[:, part.nodes], None
+        present = np.flatnonzero(np.diff(nodes.indptr))
+        inside = self._labels[present][:, present]
+        if self.encoder.nodewise:
+            needed = np.unique(nodes.indices)
+            nodes, inputs = nodes[:, needed], part.inputs.take(needed)
+        return inputs, Operator.of(nodes[present]), Pattern(Rows.of(inside)), inside.data - 1
 
     def loss(self, part: Part) -> Tensor | None:
         if part not in self._local:
-            nodes = self._nodes[:, part.nodes]
-            present = np.flatnonzero(np.diff(nodes.indptr))
-            inside = self._labels[present][:, present]
-            self._local[part] = Operator.of(nodes[present]), Pattern(Rows.of(inside)), inside.data - 1
-        sums, pairs, labels = self._local[part]
+            self._local[part] = self._localise(part)
+        inputs, sums, pairs, labels = self._local[part]
         if not len(labels):
             return None
-        vectors = sums @ self.encoder(part)
+        vectors = sums @ self.encoder(part.with_inputs(inputs) if inputs else part)
         return functional.binary_cross_entropy_with_logits(
             pairs.dots(vectors, vectors), beside(labels, vectors)
         )
