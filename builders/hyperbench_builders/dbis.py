@@ -22,7 +22,7 @@ _READINGS = {
     "paper_author.txt": _reading("paper_author", _INTEGER.format("second")),
     "paper_conf.txt": _reading("paper_conf", _INTEGER.format("second")),
     # metapath2vec marks a venue by a leading v.
-    "id_conf.txt": _reading("id_conf", "regexp_replace(second, '^v', '')"),
+    "id_conf.txt": _reading("id_conf", "regexp_replace(trim(second), '^v', '')"),
 }
 
 
@@ -46,7 +46,7 @@ def read(job: Job, options: Settings) -> Source:
             SELECT id, value AS label FROM paper_conf UNION ALL SELECT id, NULL FROM paper_author
         ) GROUP BY id"""
         if "id_conf" in found:
-            names = "SELECT id AS label, min(value) AS label_name FROM id_conf GROUP BY id"
+            names = "SELECT id AS label, min(nullif(value, '')) AS label_name FROM id_conf GROUP BY id"
             nodes = f"SELECT * FROM ({nodes}) LEFT JOIN ({names}) USING (label)"
         return to_source(
             staging, incidences="SELECT id AS node, value AS hyperedge FROM paper_author", nodes=nodes

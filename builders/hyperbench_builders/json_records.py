@@ -22,7 +22,7 @@ class JsonRecords:
 
     A path is keys joined by dots. `[]` steps into an array, and makes a list column with an entry for each
     element: `authors.[].id`. Values lose the spaces around them; null and "" are NULL. So are objects and
-    arrays, but in the columns named in `whole`, which take them as JSON. `NumberInt(n)` is n.
+    arrays, but in the columns named in `whole`, which take them as JSON. `NumberInt(n)` and `n.0` are n.
     The lists named in `compact` leave their NULLs out.
     """
 

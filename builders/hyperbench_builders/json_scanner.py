@@ -18,7 +18,7 @@ _TO_CLOSER = 2  # From { to }, and from [ to ].
 _VALUE, _KEY, _AFTER = range(3)
 _UNSET = 1 << 30
 _WRAPPER = len("NumberInt(")
-_N, _U, _NULL = b"Nun"
+_N, _U, _NULL, _POINT, _ZERO = b"Nun.0"
 _IN_LITERAL = np.array([(chr(byte).isalnum() and byte < 128) or chr(byte) in "+-.()" for byte in range(256)])
 _STARTS_LITERAL = np.array([chr(byte) in "0123456789-tfnNI" for byte in range(256)])
 _WORD_LENGTH = np.array([{"t": 4, "f": 5, "n": 4}.get(chr(byte), 0) for byte in range(256)])
@@ -179,6 +179,8 @@ def locate(
                 stop = start if byte == _NULL else at
                 if byte == _N and at - start > _WRAPPER and data[start + _WRAPPER - 1] == _PAREN:
                     start, stop = start + _WRAPPER, at - 1
+                elif data[at - 1] == _ZERO and data[at - 2] == _POINT:
+                    stop = at - 2
             else:
                 break
             state = _AFTER

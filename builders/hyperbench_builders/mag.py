@@ -25,6 +25,8 @@ from hyperbench_builders.papers import (
 from hyperbench_builders.scanning import Reading, scan
 from hyperbench_builders.staging import stage_in
 
+_PADDED = re.compile(rb"\A[^\n]*\t\d{4}-\d\d-\d\d\t\r?\n")
+"""A first line with a tab after CreatedDate, which is the last column in every version."""
 _WIDTHS = {
     "Papers": range(22, 27),
     "PaperAuthorAffiliations": range(4, 7),
@@ -111,7 +113,8 @@ def _reading(options: MagOptions, member: Member) -> Reading | None:
         )
 
     if table == "Papers":
-        journal = 11 if width >= 24 else 10  # OnlineDate came in before it.
+        padded = bool(_PADDED.search(member.head()))
+        journal = 11 if width - padded >= 24 else 10  # OnlineDate came in before it.
         return reading(
             {"node": 0, "title": 5, "year": 7, "journal": journal, "series": journal + 1},
             {"node": "BIGINT", "year": "INTEGER", "journal": "BIGINT", "series": "BIGINT"},

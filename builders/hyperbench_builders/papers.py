@@ -29,7 +29,8 @@ def without_addresses(text: str) -> str:
 
 def pseudonyms(names: str) -> str:
     """SQL: an id for each name in a list, for sources that know authors by name alone."""
-    return f"[left(sha256(trim(name)), 24) FOR name IN {names} IF trim(name) <> '']"
+    spelling = "nfc_normalize(trim(replace(name, chr(160), ' ')))"
+    return f"[left(sha256({spelling}), 24) FOR name IN {names} IF trim(name) <> '']"
 
 
 def inverted_words(index: str) -> str:

@@ -281,3 +281,16 @@ def test_samples(tmp_path, real_data, name):
     source = read(tmp_path, "aminer", path)
     assert hyperedges(source) == expected
     assert titles(source) == {str(paper[key]): paper["title"].strip() for paper in papers}
+
+
+@pytest.mark.parametrize(
+    ("spellings", "author"),
+    [
+        ([{"id": 10}, {"id": 10.0}, {"id": "10"}], "10"),
+        (["Bö Yarrow", "Bo\u0308 Yarrow", "Bö\xa0Yarrow"], pseudonym("Bö Yarrow")),
+    ],
+)
+def test_spellings_of_one_author(tmp_path, spellings, author):
+    lines = (json.dumps({"id": key, "authors": [spelling]}) for key, spelling in enumerate(spellings))
+    source = read(tmp_path, "aminer", write(tmp_path / "papers.jsonl", "\n".join(lines)))
+    assert hyperedges(source) == {author: {"0", "1", "2"}}

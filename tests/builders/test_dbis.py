@@ -35,3 +35,8 @@ def test_papers_without_an_author_or_a_venue_stay(tmp_path):
 def test_faults_are_named(tmp_path, files, cause):
     with pytest.raises(HyperbenchError, match=cause):
         read(tmp_path, **files)
+
+
+def test_padded_and_empty_venue_names(tmp_path):
+    source = read(tmp_path, paper_author="9\t7\n", paper_conf="9\t2\n10\t1\n", id_conf="1\t vVLDB \n2\t\n")
+    assert source.class_names == ["VLDB", "2"]

@@ -123,3 +123,9 @@ def test_carriage_returns_alone_are_named(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"\n", b""))
     with pytest.raises(HyperbenchError, match=r"Papers\.txt end in a carriage return"):
         read(tmp_path, "mag", tmp_path / "dump")
+
+
+def test_a_tab_at_the_end_of_each_line_does_not_shift_the_venue(tmp_path):
+    papers = [paper | {"CreatedDate": "2016-06-24\t"} for paper in PAPERS]
+    source = read(tmp_path, "mag", dump(tmp_path / "dump", 23, papers))
+    assert labels(source) == {4: "8", 30: "Nature", 2**32: None}
