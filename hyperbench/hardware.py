@@ -1,4 +1,4 @@
-"""The machine that a run was timed on."""
+"""What this machine has, and what a run took of it."""
 
 import os
 import platform
@@ -15,6 +15,14 @@ def describe_hardware() -> str:
     model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     processor = model[1] if model else platform.processor() or platform.machine()
     return f"{processor}, {os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB"
+
+
+def thread_count() -> int:
+    """`OMP_NUM_THREADS`, as torch heeds it too, or else the cores that this process may use."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def peak_memory() -> int:

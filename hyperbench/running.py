@@ -22,11 +22,12 @@ from hyperbench.hypergraph import chunks
 from hyperbench.methods.registry import get_method
 from hyperbench.partition.api import partition, usual_count
 from hyperbench.progress import note
+from hyperbench.scratch import allocate
 from hyperbench.tasks.data import TaskData
 from hyperbench.training.method import Method, Run
 from hyperbench.training.parts import Partitions
 from hyperbench.training.recipe import Recipe
-from hyperbench.training.storage import ROWS_AT_ONCE, allocate, features_or_noise
+from hyperbench.training.storage import ROWS_AT_ONCE, features_or_noise
 from hyperbench.training.team import find_device, join
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def train(
             if path and path.suffix.lower() == ".npy":
                 mapped.append(stack.enter_context(files.atomic(path)))
                 return np.asarray(create_embeddings(mapped[0], (task.hypergraph.num_nodes, width), dtype))
-            return allocate(task.hypergraph.num_nodes, width, dtype)
+            return allocate((task.hypergraph.num_nodes, width), dtype)
 
         run = Run(
             task=task,

@@ -6,8 +6,8 @@ import numpy as np
 
 from hyperbench.archive import layout
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.arrays import allocate
 from hyperbench.hypergraph import chunks
+from hyperbench.scratch import allocate
 from hyperbench.tasks.data import TaskData
 
 SOURCE_ID = "source_id"

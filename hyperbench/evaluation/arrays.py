@@ -3,34 +3,20 @@
 import json
 import math
 import pickle
-import tempfile
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.saving import EMBEDDINGS, PROVENANCE, TRAILER, array_end
-from hyperbench.files import home, require_space
 from hyperbench.hypergraph import chunks
+from hyperbench.scratch import allocate
 
-MAX_IN_MEMORY = 2**30
-"""Bytes. A larger array that its own file cannot map goes to a temporary file."""
 _BLOCK = 2**22
 _NO_PICKLES = "which is never loaded, because it can run code. Save plain numbers with numpy.save"
-
-
-def allocate(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size <= MAX_IN_MEMORY:
-        return np.empty(shape, dtype)
-    home().mkdir(parents=True, exist_ok=True)  # The system's temporary folder may itself be memory.
-    require_space(home(), size, "a working copy of the embeddings")
-    with tempfile.TemporaryFile(dir=home()) as file:
-        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
 def find_reader(path: Path) -> Callable[[Path], Mapping[Any, Any]] | None:

@@ -1,6 +1,5 @@
 """The vector of each end of a pair, read from only the rows that it needs."""
 
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hyperbench.archive.reader import Pairs
+from hyperbench.hardware import thread_count
 from hyperbench.hypergraph import chunks, index_dtype
 from hyperbench.tasks.data import TaskData
 
@@ -23,9 +23,7 @@ with np.errstate(invalid="ignore"):
 
 def in_threads(function: Callable[[T], R], jobs: Iterable[T]) -> Generator[R, None, None]:
     """Results in order. Each job is computed on one thread, so no score depends on the number of cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    pool = ThreadPoolExecutor(max(1, min(MAX_THREADS, int(asked) if asked.isdecimal() else cores)))
+    pool = ThreadPoolExecutor(min(MAX_THREADS, thread_count()))
     try:
         yield from pool.map(function, jobs)
     finally:

@@ -5,10 +5,11 @@ from pydantic import Field
 
 from hyperbench.nn.smoothing import Smoothing
 from hyperbench.progress import progress
+from hyperbench.scratch import allocate
 from hyperbench.settings import Settings
 from hyperbench.training.method import Method, Run
 from hyperbench.training.reduction import unit, whitening
-from hyperbench.training.storage import allocate, fill, fill_gaussian, map_columns, tensor
+from hyperbench.training.storage import fill, fill_gaussian, map_columns, tensor
 
 
 class CleoraConfig(Settings):
@@ -18,7 +19,7 @@ class CleoraConfig(Settings):
 
 def cleora(run: Run) -> np.ndarray:
     hypergraph, config = run.task.hypergraph, run.config
-    x = fill_gaussian(allocate(hypergraph.num_nodes, config.width), "cleora", run.seed)
+    x = fill_gaussian(allocate((hypergraph.num_nodes, config.width)), "cleora", run.seed)
     average = Smoothing.mean(hypergraph)
     with progress("Averaging", config.rounds) as advance:
         for _ in range(config.rounds):

@@ -4,7 +4,6 @@ The inputs already carry context from outside the partition and the encoder look
 the cut costs nothing at inference.
 """
 
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -21,11 +20,11 @@ from hyperbench.nn.contrast import matching_loss, sample_rows
 from hyperbench.nn.dense import Inputs, Linear
 from hyperbench.nn.encoders import Encoder
 from hyperbench.nn.part import Part
+from hyperbench.scratch import allocate
 from hyperbench.tasks.sampling import step
 from hyperbench.training.method import Run
 from hyperbench.training.objective import Config, Objective
 from hyperbench.training.recipe import trained
-from hyperbench.training.storage import allocate
 
 _BANK = 256
 
@@ -102,7 +101,7 @@ class Matching(Objective):
 
 
 def propagated(run: Run) -> np.ndarray:
-    return propagate(run, partial(allocate, run.task.hypergraph.num_nodes))
+    return propagate(run, lambda width: allocate((run.task.hypergraph.num_nodes, width)))
 
 
 METHODS = [

@@ -16,10 +16,11 @@ from hyperbench.hypergraph import Features, Hypergraph
 from hyperbench.methods.cleora import refine
 from hyperbench.nn.smoothing import Smoothing
 from hyperbench.progress import progress
+from hyperbench.scratch import allocate
 from hyperbench.settings import Settings
 from hyperbench.training.method import Method, Run
 from hyperbench.training.reduction import SAMPLE, principal, shared, unit
-from hyperbench.training.storage import allocate, fill, fill_gaussian, map_columns, tensor
+from hyperbench.training.storage import fill, fill_gaussian, map_columns, tensor
 
 FOR_CLUSTERING = {
     "columns": 128,
@@ -74,7 +75,7 @@ def propagate(run: Run, output: Callable[[int], np.ndarray] | None = None) -> np
 
 def _noise(average: Smoothing, width: int, config: PropagateConfig, seed: int) -> Iterator[np.ndarray]:
     """Whitening on the way keeps the columns from collapsing onto the few slowest modes."""
-    x = fill_gaussian(allocate(len(average.own), width), "propagate", seed)
+    x = fill_gaussian(allocate((len(average.own), width)), "propagate", seed)
     for rounds in (config.noise_near, config.noise_far - config.noise_near):
         for done in range(0, rounds, config.whiten_every):
             refine(average, x, min(config.whiten_every, rounds - done))
@@ -92,7 +93,7 @@ def _features(
 
     def block(width: int, rounds: int) -> np.ndarray:
         project = directions.then(scales[:, :width])
-        x = fill(allocate(hypergraph.num_nodes, width), lambda rows: project(features[rows]))
+        x = fill(allocate((hypergraph.num_nodes, width)), lambda rows: project(features[rows]))
         return map_columns(x, x, partial(average.power, rounds)) if rounds else x
 
     return map(block, widths, (config.near, config.far))

@@ -6,9 +6,10 @@ from torch import Tensor
 
 from hyperbench.nn.encoders import Mlp
 from hyperbench.nn.smoothing import Smoothing
+from hyperbench.scratch import allocate
 from hyperbench.training.method import Run
 from hyperbench.training.recipe import plain_features, trained
-from hyperbench.training.storage import allocate, map_columns
+from hyperbench.training.storage import map_columns
 from hyperbench.training.supervision import GRID, PairLoss, SupervisedConfig
 
 
@@ -27,7 +28,7 @@ def diffused(run: Run) -> np.ndarray:
             x = (smoothing @ x).lerp_(start, run.config.restart)
         return x
 
-    return map_columns(features, allocate(*features.shape), diffuse)
+    return map_columns(features, allocate(features.shape), diffuse)
 
 
 METHODS = [

@@ -10,10 +10,9 @@ from typing import Any
 import numba
 import numpy as np
 import torch
-from llvmlite import ir
-from numba import njit, prange, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit, prange
+
+from hyperbench.prefetching import prefetch
 
 Array = np.ndarray
 BLOCK = 128
@@ -42,25 +41,13 @@ def _parallel(function: Callable[..., None]) -> Callable[..., None]:
     return launch
 
 
-@intrinsic
-def _prefetch(_: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.inttoptr(args[0], cgutils.voidptr_t), word(0), word(3), word(1)])
-
-    return types.void(types.intp), generate
-
-
 @_inline
 def _row(x: Array, indices: Array, entry: int) -> Array:
     """The row of `x` that an entry names. Also asks for a later entry's row, which hides the cache miss."""
     if x.size > _CACHED:
-        size = x.strides[0]
-        start = np.intp(x.ctypes.data) + size * np.intp(indices[min(entry + _AHEAD, len(indices) - 1)])
-        for offset in range(0, size, 64):
-            _prefetch(start + offset)  # type: ignore[call-arg]
+        coming = x[indices[min(entry + _AHEAD, len(indices) - 1)]]
+        for k in range(0, len(coming), 16):  # A cache line of float32.
+            prefetch(coming, k)
     return x[indices[entry]]
 
 

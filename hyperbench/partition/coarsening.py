@@ -5,7 +5,8 @@ from numba import njit
 
 from hyperbench import draws
 from hyperbench.hypergraph import Rows
-from hyperbench.partition.level import AHEAD, Level, look_ahead, prefetch
+from hyperbench.partition.level import AHEAD, Level, look_ahead
+from hyperbench.prefetching import prefetch
 
 ROUNDS = 3
 WINDOW = 8

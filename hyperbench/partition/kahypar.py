@@ -1,23 +1,19 @@
 """The call into Mt-KaHyPar."""
 
-import os
 from functools import cache
 from itertools import pairwise
 
 import mtkahypar
 import numpy as np
 
+from hyperbench.hardware import thread_count
 from hyperbench.hypergraph import Rows
 from hyperbench.partition.balance import IMBALANCE
 
 
 @cache
 def _library() -> mtkahypar.Initializer:
-    """It uses every core, unless OMP_NUM_THREADS limits it as it does the other libraries."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return mtkahypar.initialize(
-        int(limit) if limit.isdecimal() and int(limit) else os.cpu_count() or 1, False
-    )
+    return mtkahypar.initialize(thread_count(), False)
 
 
 def mt_kahypar(

@@ -1,13 +1,12 @@
 """A weighted hypergraph, as the compiled loops read it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
 from hyperbench.hypergraph import Rows
+from hyperbench.prefetching import prefetch
 
 AHEAD = 12
 """How many incidences early a loop asks for memory. Ids are shuffled, so most reads miss the cache."""
@@ -34,24 +33,6 @@ class Level(NamedTuple):
     def rows(self) -> Rows:
         """The nodes of each hyperedge."""
         return Rows(self.member_starts, self.members, len(self.node_weights))
-
-
-def _prefetch(typing_context: Any, array: Any, row: Any) -> Any:
-    """Start loading `array[row]` into the cache."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0])
-        offset = builder.mul(arguments[1], builder.extract_value(data.strides, 0))
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        address = builder.gep(builder.bitcast(data.data, pointer), [offset])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        builder.call(function, [address, word(0), word(3), word(1)])
-
-    return types.void(array, types.intp), generate
-
-
-prefetch: Any = intrinsic(_prefetch)
 
 
 @njit(inline="always")

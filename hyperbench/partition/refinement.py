@@ -8,7 +8,8 @@ A hard cap alone would freeze a full partition. So it charges rent, and nodes th
 import numpy as np
 from numba import njit
 
-from hyperbench.partition.level import AHEAD, Level, look_ahead, prefetch
+from hyperbench.partition.level import AHEAD, Level, look_ahead
+from hyperbench.prefetching import prefetch
 
 SMOOTHING = (0.6, 0.5, 0.4, 0.25, 0.1, 0.0)
 """q in each round."""

@@ -4,13 +4,13 @@ The two tasks mirror each other. An *end* is one side of a pair, and its *links*
 node's hyperedges. Two ends are neighbours if they share a link.
 """
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numba
 import numpy as np
 
+from hyperbench.hardware import thread_count
 from hyperbench.hypergraph import Hypergraph, Rows, chunks
 
 SAMPLING_BUDGET = 1 << 26
@@ -19,7 +19,7 @@ _FEWEST_VISITS = 512
 """Whatever the budget, each end still gets this many."""
 _UNIT = 1 << 12
 """The fixed-point 1 of a walk's weights."""
-_WORKERS = min(8, os.cpu_count() or 1)
+_WORKERS = min(8, thread_count())
 
 
 @dataclass(frozen=True, eq=False)

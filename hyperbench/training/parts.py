@@ -11,7 +11,7 @@ from hyperbench.hypergraph import Features, Hypergraph, Rows
 from hyperbench.nn.aggregation import Operator
 from hyperbench.nn.dense import Inputs
 from hyperbench.nn.part import Part
-from hyperbench.training.storage import IN_MEMORY
+from hyperbench.scratch import IN_MEMORY
 
 
 class Partitions:

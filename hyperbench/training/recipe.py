@@ -17,13 +17,14 @@ from hyperbench.metrics import average_precision
 from hyperbench.nn.encoders import Borrowed, Encoder
 from hyperbench.partition.api import partition
 from hyperbench.progress import progress
+from hyperbench.scratch import allocate
 from hyperbench.training import supervision
 from hyperbench.training.loop import Validation, embed, fit, reseed
 from hyperbench.training.method import Method, Run, Scores
 from hyperbench.training.objective import Config, Objective
 from hyperbench.training.parts import Partitions
 from hyperbench.training.planning import plan
-from hyperbench.training.storage import allocate, features_or_noise
+from hyperbench.training.storage import features_or_noise
 
 
 def plain_features(run: Run) -> Features:
@@ -102,7 +103,7 @@ class Recipe:
 
         def score(objective: Objective) -> float:
             assert validate
-            out = allocate(run.task.hypergraph.num_nodes, objective.encoder.width)
+            out = allocate((run.task.hypergraph.num_nodes, objective.encoder.width))
             return validate(embed(objective, parts, out))
 
         outcomes = []
@@ -149,7 +150,7 @@ class Recipe:
         )
         if not run.team.leads:
             return np.empty(0)
-        out = allocate(task.hypergraph.num_nodes, objective.encoder.width)
+        out = allocate((task.hypergraph.num_nodes, objective.encoder.width))
         return supervision.pair_logits(task, embed(objective, parts, out), test)
 
 

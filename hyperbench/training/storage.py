@@ -1,33 +1,19 @@
-"""Arrays with a row per node, in memory when small and in a mapped scratch file when not."""
+"""Filling arrays that have a row per node, and may be larger than memory, a block at a time."""
 
-import tempfile
 from collections.abc import Callable
 
 import numpy as np
 import torch
-from numpy.typing import DTypeLike
 
-from hyperbench import draws, files
+from hyperbench import draws
 from hyperbench.hypergraph import Features, chunks
+from hyperbench.scratch import allocate
 from hyperbench.tasks.data import TaskData
 
-IN_MEMORY = 2**30
-"""Bytes."""
 COLUMN_BYTES = 2**30
 """Of one block of columns; propagating it takes about four such blocks."""
 ROWS_AT_ONCE = 2**16
 RANDOM_FEATURES = 128
-
-
-def allocate(rows: int, width: int, dtype: DTypeLike = np.float32) -> np.ndarray:
-    """Zeros. A scratch file has no name, so it is gone with the array, even after a kill."""
-    size = rows * width * np.dtype(dtype).itemsize
-    if size <= IN_MEMORY:
-        return np.zeros((rows, width), dtype)
-    files.home().mkdir(parents=True, exist_ok=True)
-    files.require_space(files.home(), size, "a scratch array")
-    with tempfile.TemporaryFile(dir=files.home()) as file:
-        return np.asarray(np.memmap(file, dtype, "w+", shape=(rows, width)))
 
 
 def tensor(values: Features) -> torch.Tensor:
@@ -62,4 +48,4 @@ def features_or_noise(task: TaskData, seed: int) -> Features:
     """The task's features; seeded Gaussian columns if it has none."""
     if task.features is not None:
         return task.features
-    return fill_gaussian(allocate(task.hypergraph.num_nodes, RANDOM_FEATURES), "features", seed)
+    return fill_gaussian(allocate((task.hypergraph.num_nodes, RANDOM_FEATURES)), "features", seed)

@@ -11,7 +11,6 @@ from safetensors.torch import save_file
 
 import hyperbench
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation import arrays
 from hyperbench.evaluation.reading import from_memory, read_submission
 from hyperbench.evaluation.saving import SUFFIXES, create_embeddings, save_submission, stamp
 from hyperbench.evaluation.submission import Embeddings, PairScores
@@ -77,7 +76,7 @@ def test_source_ids_are_looked_up(task, embeddings, tmp_path):
 
 @pytest.mark.parametrize("name", ["half.npy", "half.safetensors", "plain.npz", "named.csv", "bfloat.pt"])
 def test_large_files_end_up_mapped(task, embeddings, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(arrays, "MAX_IN_MEMORY", 0)
+    monkeypatch.setattr("hyperbench.scratch.IN_MEMORY", 0)
     WRITERS[name](tmp_path / name, embeddings)
     owner = read_submission(tmp_path / name, task)
     np.testing.assert_array_equal(owner, embeddings)

@@ -79,7 +79,8 @@ def test_tuning_keeps_the_best_on_validation_shares_epochs_and_resumes(task, mon
 def test_out_of_core_gives_the_same_embeddings(task, monkeypatch, tmp_path):
     expected = hyperbench.train(task, "pcl", epochs=2, partitions=5)
     monkeypatch.setattr(parts, "IN_MEMORY", 0)
-    monkeypatch.setattr(storage, "IN_MEMORY", 0)
+    monkeypatch.setattr("hyperbench.scratch.IN_MEMORY", 0)
+    monkeypatch.setattr(storage, "ROWS_AT_ONCE", 300)
     assert np.array_equal(hyperbench.train(task, "pcl", epochs=2, partitions=5), expected)
     hyperbench.train(task, "pcl", epochs=2, partitions=5, out=tmp_path / "z.npy", dtype="float16")
     assert np.array_equal(np.load(tmp_path / "z.npy"), expected.astype(np.float16))
