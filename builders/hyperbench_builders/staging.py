@@ -6,7 +6,6 @@ with stage_in(job) as staging:
 """
 
 import json
-import os
 import shutil
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -23,6 +22,7 @@ import pyarrow.parquet as pq
 from hyperbench.building.source import Job
 from hyperbench.errors import HyperbenchError
 from hyperbench.files import write_text
+from hyperbench.hardware import thread_count
 from hyperbench.progress import note, progress
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class Staging:
         """Records left out, by reason. Add to it outside stages, which a resumed build skips."""
         # The rest of the limit is for Arrow blocks and the hypergraph, which DuckDB does not see.
         memory = max(job.memory_limit * 3 // 4, _MIN_MEMORY)
-        self.threads = max(1, min(os.cpu_count() or 1, memory // _MEMORY_PER_THREAD))
+        self.threads = max(1, min(thread_count(), memory // _MEMORY_PER_THREAD))
         self._root = job.workspace / "stages"
         self._root.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(self._root / "spill", ignore_errors=True)
