@@ -1,5 +1,7 @@
 """PCL, contrastive learning on partitions (Kim et al., 2023), and its variants."""
 
+from functools import partial
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -63,17 +65,15 @@ GRID = {
     "drop": (0.3, 0.4),
     "negatives": (1, 2),
 }
+_method = partial(trained, by_task={"clustering": {"drop_features": 0.4, "drop": 0.4, "negatives": 2}})
+"""The defaults are the authors' settings for DBLP."""
+
 METHODS = [
-    trained("pcl", "Contrastive learning on partitions.", MeanPool, Contrast, PclConfig, GRID),
-    trained(
-        "pcl-pins",
-        "PCL with negatives from the previous partition.",
-        MeanPool,
-        PinsContrast,
-        PinsConfig,
-        GRID,
+    _method("pcl", "Contrastive learning on partitions.", MeanPool, Contrast, PclConfig, GRID),
+    _method(
+        "pcl-pins", "PCL with negatives from the last partition.", MeanPool, PinsContrast, PinsConfig, GRID
     ),
-    trained(
+    _method(
         "pcl-pios",
         "PCL on overlapping partitions.",
         MeanPool,
@@ -81,7 +81,7 @@ METHODS = [
         with_defaults(PclConfig, overlap=0.5),
         GRID,
     ),
-    trained(
+    _method(
         "pcl-full",
         "PCL on the whole hypergraph.",
         MeanPool,
