@@ -54,16 +54,16 @@ def inputs(case: str):
     return Hypergraph.from_incidences(*ids, nodes, hyperedges), features, np.zeros(nodes, np.int32)
 
 
-def median_seconds(epoch, device: str, budget: float = 4.0) -> float:
-    """The median of at least three epochs, after two to warm up."""
+def median_seconds(epoch, device: str, budget: float = 2.0) -> float:
+    """The median of at least three epochs, after one to warm up."""
     times = []
-    while len(times) < 5 or sum(times[2:]) < budget:
+    while len(times) < 4 or sum(times[1:]) < budget:
         start = time.perf_counter()
         epoch()
         if device != "cpu":
             torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[2:])
+    return statistics.median(times[1:])
 
 
 def time_pyg(hypergraph, features, assignment, device: str) -> float:
@@ -149,6 +149,7 @@ def whole_process(seeds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=CASES)
+    parser.add_argument("--rounds", type=int, default=1, help="alternate the sides, and take medians")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--whole-process", type=int, nargs="?", const=3, metavar="SEEDS")
     parser.add_argument("--side", choices=SIDES, help="time one side here, and print seconds")
@@ -161,7 +162,10 @@ def main() -> None:
     ratios = []
     for case in args.cases:
         command = [sys.executable, __file__, case, "--device", args.device, "--side"]
-        pyg, ours, floor = (1000 * float(subprocess.check_output([*command, side])) for side in SIDES)
+        rounds = [
+            [float(subprocess.check_output([*command, side])) for side in SIDES] for _ in range(args.rounds)
+        ]
+        pyg, ours, floor = 1000 * np.median(rounds, axis=0)
         ratios.append(pyg / ours)
         print(
             f"{case:16}{pyg:8.0f}{ours:8.1f}{floor:8.1f}{pyg / ours:9.1f}x{ours / floor:11.1f}x", flush=True

@@ -13,6 +13,6 @@ def require_known(kind: str, name: str, known: Iterable[str]) -> None:
     names = list(known)
     if name in names:
         return
-    nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.6)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise HyperbenchError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names) or 'none'}.")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,10 +34,20 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
         )
 
 
+def make_room(path: Path) -> None:
+    """Make the folder of `path`, or say why nothing can be written there."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        cause = f"{path.parent} is not a folder" if path.parent.is_file() else error.strerror
+        raise HyperbenchError(f"Cannot write {path}: {cause}. Choose another place.") from None
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield an unused name beside `path`; the file or folder made there becomes `path` on success."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_room(path)
     temporary = path.with_name(f".partial-{uuid4().hex[:8]}-{path.name}")
     try:
         yield temporary

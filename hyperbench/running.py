@@ -64,10 +64,14 @@ def train(
     require_known("dtype", dtype, ("float32", "float16"))
     if encoder is not None and not (isinstance(method.compute, Recipe) and method.track == "label-free"):
         raise HyperbenchError(f"{method.name} cannot train your encoder. Use a self-supervised method: pcl.")
+    if not isinstance(encoder, torch.nn.Module | None):
+        raise HyperbenchError(
+            "`encoder` must be an instance of a torch.nn.Module, not a class or a function."
+        )
     path = None if out is None else Path(out)
     if path:
         require_savable(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        files.make_room(path)
     where = find_device(device)
     team = join(where)
     if not (team.leads or isinstance(method.compute, Recipe)):
@@ -162,7 +166,7 @@ def _embeddings(values: np.ndarray, provenance: Provenance) -> Embeddings:
         if not torch.from_numpy(values[rows]).sum(dtype=torch.float32).isfinite():
             raise HyperbenchError(
                 f"{provenance.method} gave values that are not finite in {values.dtype}. "
-                "Use float32, or a lower `lr`."
+                "Use float32, scale the features down, or lower `lr` if it has one."
             )
     embeddings = values.view(Embeddings)
     embeddings.provenance = provenance

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from hyperbench.cli.common import json_option, print_json, print_table
-from hyperbench.errors import HyperbenchError
 from hyperbench.names import HEADS, TASKS
 
 if TYPE_CHECKING:
@@ -29,10 +28,11 @@ def evaluate_command(
     FILE is .npy, .npz, .pt, .safetensors, Parquet, CSV, TSV or word2vec text. Rows that carry a node id are
     aligned by it.
     """
+    from hyperbench.evaluation.result import Result
     from hyperbench.loading import load
 
-    if out and out.exists() and file.exists() and out.samefile(file):
-        raise HyperbenchError(f"--out would overwrite the submission {file}. Name another file.")
+    if out:
+        Result.require_savable(out)
     result = load(dataset, task).evaluate(file, head=head, breakdown=breakdown)
     if out:
         result.save(out)

@@ -16,6 +16,7 @@ from hyperbench.names import TASKS
 @click.option("--out", required=True, type=click.Path(), help="A file; for parquet, a new or empty folder.")
 @click.option("--labels", is_flag=True, help="With parquet: add the answers (test labels, nodes' classes).")
 @click.option("--source-ids", is_flag=True, help="With parquet: add the nodes' source ids and titles.")
+@click.option("--force", is_flag=True, help="Replace an existing file.")
 def export_command(**arguments: Any) -> None:
     """Write a task as HIF, hMETIS or Parquet. By default it holds only what a model may see."""
     click.echo(export(**arguments))

@@ -79,6 +79,8 @@ def _settings(method: str, assignments: tuple[str, ...]) -> dict[str, Any]:
         if not equals:
             raise HyperbenchError(f"--set takes KEY=VALUE, such as epochs=50, and got {assignment!r}.")
         settings[key.strip().replace("-", "_")] = value.strip()
+    for option in {"seed", "device", "dtype", "tune"} & set(settings):
+        raise HyperbenchError(f"{option} is not a setting of a method. Use --{option}.")
     get_method(method).config.parse(settings)
     return settings
 
@@ -122,20 +124,25 @@ def run_command(
     """
     from hyperbench.cli.evaluate import print_result
     from hyperbench.datasets.api import open_dataset
+    from hyperbench.evaluation.result import Result
     from hyperbench.loading import load
+    from hyperbench.progress import note
     from hyperbench.running import run
 
     settings = _settings(method, assignments)
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
+    names = [task] if task else list(open_dataset(dataset).manifest.tasks)
+    paths = {name: out if task else out.with_stem(f"{out.stem}-{name}") for name in names} if out else {}
+    for path in paths.values():
+        Result.require_savable(path)
     results = []
-    for name in [task] if task else open_dataset(dataset).manifest.tasks:
+    for name in names:
         result = run(load(dataset, name), method, **options, **settings)
         if result is None:
             continue
         results.append(result.to_dict())
         if out:
-            result.save(out if task else out.with_stem(f"{out.stem}-{name}"))
+            result.save(paths[name])
+            note(f"Saved {paths[name]}")
         if not as_json:
             print_result(result)
     if as_json and results:

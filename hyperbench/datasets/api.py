@@ -40,6 +40,8 @@ def build(
     """
     from hyperbench.datasets.build import build_named
 
+    if not all(isinstance(path, str | PathLike) for path in paths):
+        raise HyperbenchError("A builder takes paths of files. Save a table first, as Parquet or CSV.")
     return build_named(source, [Path(path) for path in paths], name, options, memory_limit, force=force)
 
 

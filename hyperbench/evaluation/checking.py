@@ -27,7 +27,7 @@ MAGNITUDES = (1e-20, 1e12)
 def require_same_task(provenance: Provenance | None, task: TaskData) -> None:
     if provenance is None:
         return
-    fix = f"Train again: hyperbench train {task.dataset} --task {task.name} --method {provenance.method}"
+    fix = f"Train it again on {task.dataset}, with --task {task.name}."
     if provenance.digest != task.digest:
         raise HyperbenchError(
             f"This submission was trained on {provenance.dataset} (digest {provenance.digest[:12]}), not on "
@@ -105,7 +105,7 @@ def _checked_blocks(embeddings: np.ndarray) -> Iterator[tuple[np.ndarray, float]
             cause = f"a value beyond {MAGNITUDES[1]:.0e}" if np.isfinite(value) else "NaN or infinity"
             raise HyperbenchError(
                 f"The embeddings hold {cause}: {value} for node {rows.start + row}, dimension {column}. "
-                "Look for diverged training, a division by zero or a float16 overflow."
+                "Look for diverged training, a division by zero, a float16 overflow or huge features."
             )
         yield np.ascontiguousarray(exact, "<f4"), size
 

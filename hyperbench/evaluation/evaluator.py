@@ -56,7 +56,9 @@ def evaluate(task: TaskData, submission: Any, *, head: str | None = None, breakd
 
     if isinstance(submission, PairScores):
         if head is not None:
-            raise HyperbenchError("Heads apply to embeddings, and this submission is pair scores. Name none.")
+            raise HyperbenchError(
+                "Heads apply to embeddings, and this submission is pair scores. Leave the head out."
+            )
         sha256, dimensions = checking.hash_pair_scores(submission), None
         protocols = tuple(dict.fromkeys(protocol for protocol, _ in submission.scores))
     else:

@@ -13,7 +13,7 @@ from hyperbench import __version__
 from hyperbench.archive.manifest import Record
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.submission import Provenance
-from hyperbench.files import write_text
+from hyperbench.files import make_room, write_text
 from hyperbench.names import NUM_FOLDS
 from hyperbench.settings import describe
 
@@ -93,7 +93,20 @@ class Result(Record):
         return self.model_dump(mode="json")
 
     def save(self, path: str | PathLike[str]) -> None:
+        self.require_savable(Path(path))
         write_text(Path(path), json.dumps(self.to_dict()) + "\n")
+
+    @classmethod
+    def require_savable(cls, path: Path) -> None:
+        """A result may replace another, but not embeddings or anything else. Call it before long work."""
+        if path.exists() and path.stat().st_size:
+            try:
+                cls.load(path)
+            except HyperbenchError:
+                raise HyperbenchError(
+                    f"A result would overwrite {path}, which is not one. Name another, such as result.json."
+                ) from None
+        make_room(path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:

@@ -13,12 +13,20 @@ FORMATS = ("hif", "hmetis", "parquet")
 
 
 def export(
-    dataset: StrPath, task: str, format: str, out: StrPath, *, labels: bool = False, source_ids: bool = False
+    dataset: StrPath,
+    task: str,
+    format: str,
+    out: StrPath,
+    *,
+    labels: bool = False,
+    source_ids: bool = False,
+    force: bool = False,
 ) -> Path:
     """Write the file `out` (`hif`, `hmetis`) or the new folder `out` (`parquet`).
 
     For `parquet`, `labels` adds the test labels and the nodes' classes, and `source_ids` adds the nodes'
     source ids and titles. Both give away answers: neighbouring source ids often share a class or an author.
+    Only `force` lets a file replace another.
     """
     from hyperbench.exchange import parquet, text_formats
 
@@ -32,6 +40,8 @@ def export(
         raise HyperbenchError("Labels and source ids are written only with the format parquet.")
     elif path.exists() and not path.is_file():
         raise HyperbenchError(f"{out} is not a regular file. The format {format} needs a file's name.")
+    elif path.exists() and path.stat().st_size and not force:
+        raise HyperbenchError(f"{out} exists. Choose another name, or replace it with --force.")
     data = TaskData(open_dataset(dataset), task)
     if path.is_relative_to(data._archive.path):
         raise HyperbenchError(f"{out} is inside the dataset's archive. Choose another place.")

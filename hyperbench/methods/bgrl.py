@@ -26,7 +26,7 @@ class Bootstrap(Objective):
         return 2 - self._agreement(a, b) - self._agreement(b, a)
 
     def _agreement(self, online: Part, target: Part) -> Tensor:
-        guess = self.output(activate(self.hidden(self.encoder(online)), self.slope))
+        guess = self.output(activate(self.hidden(self.encoder(online)), self.slope, spent=True))
         return shifted_cosines(guess, self.target(target), [0]).mean()
 
     def after_step(self) -> None:

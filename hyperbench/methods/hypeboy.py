@@ -81,6 +81,6 @@ METHODS = [
         Filling,
         HypeBoyConfig,
         {"epochs": (40, 60, 80, 100), "lr": (0.001, 0.0001)},
-        instead="hypeboy --set partitions=N",
+        instead="hypeboy",
     )
 ]

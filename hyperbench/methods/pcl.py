@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hyperbench.nn.contrast import info_nce
-from hyperbench.nn.dense import projection_head
+from hyperbench.nn.dense import ProjectionHead
 from hyperbench.nn.encoders import MeanPool
 from hyperbench.nn.part import Part
 from hyperbench.training.objective import Objective, ViewConfig, with_defaults
@@ -25,7 +25,7 @@ class Contrast(Objective):
     """InfoNCE between each node's two projected views."""
 
     def build(self, width: int, inputs: int) -> None:
-        self.head = projection_head(width)
+        self.head = ProjectionHead(width)
 
     def loss(self, part: Part) -> Tensor:
         a, b = (self.head(self.encoder(part.view(self.config.drop_features, self.config.drop))) for _ in "ab")

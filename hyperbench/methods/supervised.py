@@ -7,7 +7,7 @@ from hyperbench.training.supervision import GRID, PairLoss, SupervisedConfig
 
 _LEARNING = (PairLoss, SupervisedConfig, GRID)
 METHODS = [
-    trained("mlp", "A perceptron on the features alone.", Mlp, *_LEARNING, instead="mlp --set partitions=N"),
+    trained("mlp", "A perceptron on the features alone.", Mlp, *_LEARNING, instead="mlp"),
     *full_and_partitioned("gcn", "Graph convolution on the clique expansion", Gcn, *_LEARNING),
     *full_and_partitioned("gat", "Graph attention on the clique expansion", Gat, *_LEARNING),
     *full_and_partitioned("hgnn", "Hypergraph convolution", Hgnn, *_LEARNING),

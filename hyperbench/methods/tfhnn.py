@@ -39,7 +39,7 @@ METHODS = [
         PairLoss,
         TfhnnConfig,
         GRID,
-        instead="tfhnn --set partitions=N",
+        instead="tfhnn",
         inputs=diffused,
     )
 ]

@@ -9,7 +9,7 @@ from torch.nn import functional
 from hyperbench.nn.aggregation import Operator
 from hyperbench.nn.backend import beside
 from hyperbench.nn.contrast import matching_loss, sample_rows
-from hyperbench.nn.dense import activate, glorot, projection_head
+from hyperbench.nn.dense import ProjectionHead, activate, glorot
 from hyperbench.nn.encoders import MeanPool
 from hyperbench.nn.part import Part
 from hyperbench.training.objective import VIEW_GRID, Objective, ViewConfig, with_defaults
@@ -30,7 +30,7 @@ class TriContrast(Objective):
     encoder: MeanPool
 
     def build(self, width: int, inputs: int) -> None:
-        self.node_head, self.group_head = projection_head(width), projection_head(width)
+        self.node_head, self.group_head = ProjectionHead(width), ProjectionHead(width)
         self.bilinear = glorot(width, width, bias=False)
 
     def loss(self, part: Part) -> Tensor | None:
@@ -82,6 +82,6 @@ METHODS = [
         TriContrast,
         with_defaults(TriclConfig, layers=1, drop_features=0.2, drop=0.2, lr=0.005),
         {"epochs": VIEW_GRID["epochs"], "lr": (0.005, 0.001)},
-        instead="tricl --set partitions=N",
+        instead="tricl",
     )
 ]

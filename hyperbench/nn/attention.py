@@ -77,7 +77,7 @@ class SeedAttention(nn.Module):
         # The reciprocal, in a form whose gradient does not square a tiny sum.
         shares = (sets @ weights).clamp_min(1e-30).log().neg().exp()
         y = self.first_norm(torch.addcmul(self.seed, sums, shares[:, :, None]).flatten(1))
-        return self.second_norm(y + activate(self.output(activate(self.hidden(y)))))
+        return self.second_norm(y + activate(self.output(activate(self.hidden(y), spent=True)), spent=True))
 
 
 def _sums(part: Part) -> tuple[Operator, Operator]:

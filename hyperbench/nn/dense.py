@@ -12,13 +12,16 @@ from hyperbench.nn import kernels
 from hyperbench.nn.aggregation import Operator
 from hyperbench.nn.backend import array, beside, block_sums, draw_key, fused
 
+_LEAST_SLOPE = 1e-3
+
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x W^T + b. On a CPU it is a 1x1 convolution, which oneDNN runs up to twice as fast as BLAS does."""
     if not (fused(x) and torch.backends.mkldnn.is_available() and len(x)):
         return functional.linear(x, weight, bias)
     image = x.contiguous().view(1, 1, *x.shape).permute(0, 3, 1, 2)
-    out = functional.conv2d(image, weight[:, :, None, None], bias)
+    # Dilating a 1x1 kernel changes nothing, except that torch then picks oneDNN even on one thread.
+    out = functional.conv2d(image, weight[:, :, None, None], bias, dilation=(2, 1))
     return out.permute(0, 2, 3, 1).reshape(len(x), len(weight))
 
 
@@ -97,33 +100,58 @@ def stack(inputs: int, width: int, layers: int, *, bias: bool = True) -> nn.Modu
     return nn.ModuleList(glorot(width if depth else inputs, width, bias=bias) for depth in range(layers))
 
 
-def activate(x: Tensor, slope: Tensor | float = 0.0, dropout: float = 0.0) -> Tensor:
-    """dropout(PReLU(x)) in one pass; the default slope makes it ReLU, and slope 1 dropout alone."""
+def activate(x: Tensor, slope: Tensor | float = 0.0, dropout: float = 0.0, *, spent: bool = False) -> Tensor:
+    """dropout(PReLU(x)) in one pass; the default slope makes it ReLU, and slope 1 dropout alone.
+
+    `spent` promises that neither the caller nor a backward pass needs `x` again, so that it can be
+    overwritten. A step is bound by memory traffic, and a buffer already in cache is the cheapest to write.
+    """
     slope = slope if isinstance(slope, Tensor) else x.new_full((1,), slope)
     if not fused(x):
         return functional.dropout(functional.prelu(x, slope), dropout)
-    return _Activate.apply(x, slope, float(dropout), draw_key() if dropout else 0)
-
-
-def _gate(x: Tensor, values: Tensor, slope: Tensor, rate: float, key: int) -> tuple[Tensor, Tensor]:
-    out, sums = x.new_empty(x.shape), block_sums(len(x))
-    kernels.gate(array(x), array(values), array(slope), rate, key, sums, out.numpy())
-    return out, torch.from_numpy(sums.sum(keepdims=True))
+    # The backward pass must then recover what it needs from the output.
+    recoverable = slope.item() >= (_LEAST_SLOPE if slope.requires_grad else 0)
+    return _Activate.apply(x, slope, float(dropout), draw_key() if dropout else 0, spent and recoverable)
 
 
 class _Activate(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, slope: Tensor, rate: float, key: int) -> Tensor:
+    def forward(ctx: Any, x: Tensor, slope: Tensor, rate: float, key: int, overwrite: bool) -> Tensor:
+        x = x.detach().contiguous()
+        out = x if overwrite else x.clone()
+        kernels.activate(out.numpy(), array(slope), rate, key)
         ctx.save_for_backward(x, slope)
-        ctx.dropout = rate, key
-        return _gate(x, x, slope, rate, key)[0]
+        ctx.dropout, ctx.rescale = (rate, key), (1 - rate) / slope if overwrite else 1
+        return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, slope = ctx.saved_tensors
-        return *_gate(x, grad, slope, *ctx.dropout), None, None
+        out, sums = torch.empty_like(x), block_sums(len(x))
+        kernels.unactivate(array(x), array(grad), array(slope), *ctx.dropout, sums, out.numpy())
+        return out, torch.from_numpy(sums.sum(keepdims=True)) * ctx.rescale, None, None, None
 
 
-def projection_head(width: int) -> nn.Module:
+class ProjectionHead(nn.Module):
     """Linear-ELU-Linear."""
-    return nn.Sequential(Linear(width, width), nn.ELU(), Linear(width, width))
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.hidden, self.output = Linear(width, width), Linear(width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.output(_SpendingElu.apply(self.hidden(x)))
+
+
+class _SpendingElu(torch.autograd.Function):
+    """ELU in place, both ways, between two linear layers. torch's would copy, as `linear` gives a view."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        out = functional.elu_(x.data)
+        ctx.save_for_backward(out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return torch.ops.aten.elu_backward(grad, 1, 1, 1, True, *ctx.saved_tensors, grad_input=grad)

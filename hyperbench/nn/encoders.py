@@ -34,8 +34,8 @@ class Encoder(nn.Module):
         self.linears = stack(inputs, width, layers, bias=False)
 
     def activate(self, x: Tensor, slope: Tensor | float = 0.0, *, last: bool = False) -> Tensor:
-        """PReLU, then dropout unless this is the output."""
-        return activate(x, slope, self.dropout if self.training and not last else 0.0)
+        """PReLU, then dropout unless this is the output. It may overwrite `x`."""
+        return activate(x, slope, self.dropout if self.training and not last else 0.0, spent=True)
 
 
 class MeanPool(Encoder):

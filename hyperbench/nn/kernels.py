@@ -187,30 +187,39 @@ def unpool_nodes(
     bias: Array,
     slope: Array,
     sums: Array,
-    out: Array,
 ) -> None:
-    """`pool` backwards, over the memberships: the gradient of `h`, directly and through the hyperedges."""
-    for block in prange(_blocks(len(out))):
-        for node in _span(block, len(out)):
-            total = out[node]
+    """`pool` backwards, over the memberships: overwrite `h` with its gradient."""
+    for block in prange(_blocks(len(h))):
+        total = np.empty(h.shape[1], np.float32)
+        for node in _span(block, len(h)):
             _clear(total)
             _add(total, _ONE / np.float32(indptr[node + 1] - indptr[node] + 1), grad[node])
             _through_prelu(total, h[node], bias, slope[0], sums[block])
             for entry in range(indptr[node], indptr[node + 1]):
                 _add(total, _ONE, _row(grad_q, indices, entry))
+            for k in range(len(total)):
+                h[node, k] = total[k]
 
 
 @_parallel
-def gate(x: Array, values: Array, slope: Array, rate: float, key: int, sums: Array, out: Array) -> None:
-    """out = values x the derivative of dropout(PReLU(x)). With `values` = x that is the function itself.
-
-    With a gradient as `values` it is the backward pass, and `sums` receives the slope's gradient.
-    """
-    width = x.shape[1]
-    cutoff, scale = np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
+def activate(x: Array, slope: Array, rate: float, key: int) -> None:
+    """x = dropout(PReLU(x))."""
+    width, cutoff, scale = x.shape[1], np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
     for block in prange(_blocks(len(x))):
-        start, stop = block * BLOCK, min((block + 1) * BLOCK, len(x))
-        inputs, given, result = x[start:stop].ravel(), values[start:stop].ravel(), out[start:stop].ravel()
+        start = block * BLOCK
+        values, leak = x[start : start + BLOCK].ravel(), slope[0]
+        for k in range(len(values)):
+            kept = scale if _chance(start * width + k, key) >= cutoff else _ZERO
+            values[k] *= kept if values[k] > 0 else kept * leak
+
+
+@_parallel
+def unactivate(x: Array, grad: Array, slope: Array, rate: float, key: int, sums: Array, out: Array) -> None:
+    """`activate` backwards, at the input `x`; `sums` receives the slope's gradient."""
+    width, cutoff, scale = x.shape[1], np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
+    for block in prange(_blocks(len(x))):
+        start, stop = block * BLOCK, (block + 1) * BLOCK
+        inputs, given, result = x[start:stop].ravel(), grad[start:stop].ravel(), out[start:stop].ravel()
         leak, of_slope = slope[0], _ZERO
         for k in range(len(inputs)):
             kept = given[k] * (scale if _chance(start * width + k, key) >= cutoff else _ZERO)

@@ -21,6 +21,7 @@ def mean_pool(h: Tensor, bias: Tensor, slope: Tensor, hypergraph: Hypergraph) ->
     """For each node, the mean over its hyperedges of PReLU(the mean of `h` over the members + bias).
 
     Each node also counts as a hyperedge of its own, which is added in place and never stored.
+    The backward pass may overwrite `h`.
     """
     if fused(h):
         return _MeanPool.apply(h, bias, slope, hypergraph)
@@ -40,19 +41,14 @@ class _MeanPool(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        spent = ctx.saved_tensors[:2]
         q, h, bias, slope = map(array, ctx.saved_tensors)
-        # `q` is overwritten below; this makes a second backward pass an error and not a wrong gradient.
-        torch.autograd.graph.increment_version(ctx.saved_tensors[0])
+        # Their gradients replace `q` and `h`. This turns any later use by autograd into an error.
+        torch.autograd.graph.increment_version(spent)
         members, memberships = ctx.hypergraph.members, ctx.hypergraph.memberships
         shares = 1 / (memberships.lengths() + 1).astype(np.float32)
-        given, out, sums = (
-            array(grad),
-            grad.new_empty(h.shape),
-            block_sums(max(len(q), len(h)), len(bias) + 1),
-        )
+        given, sums = array(grad), block_sums(max(len(q), len(h)), len(bias) + 1)
         kernels.unpool_hyperedges(members.indptr, members.indices, shares, given, q, bias, slope, sums)
-        kernels.unpool_nodes(
-            memberships.indptr, memberships.indices, given, q, h, bias, slope, sums, out.numpy()
-        )
+        kernels.unpool_nodes(memberships.indptr, memberships.indices, given, q, h, bias, slope, sums)
         totals = torch.from_numpy(sums.sum(0))
-        return out, totals[:-1], totals[-1:], None
+        return torch.from_numpy(h), totals[:-1], totals[-1:], None

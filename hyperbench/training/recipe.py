@@ -39,6 +39,8 @@ class Recipe:
     objective: type[Objective]
     instead: str | None
     """For a full-input method, what to use where it cannot fit."""
+    whole_only: bool
+    """Whether its partitioned form is a method of another name."""
     inputs: Callable[[Run], Features]
 
     def __call__(self, run: Run) -> np.ndarray | Scores | None:
@@ -59,6 +61,8 @@ class Recipe:
 
     def _partitions(self, run: Run) -> Partitions:
         """Planned from the raw features' shape, so that a refusal comes before any work."""
+        if self.whole_only and (run.config.partitions or 1) > 1:
+            raise HyperbenchError(f"This method takes the whole hypergraph. {self.instead}")
         hypergraph, raw = run.task.hypergraph, run.task.features
         dense = raw is None or isinstance(raw, np.ndarray) or run.encoder is not None
         width = 128 if raw is None else raw.shape[1]
@@ -157,8 +161,13 @@ class Recipe:
 def _borrow(module: torch.nn.Module, parts: Partitions) -> Borrowed:
     """A copy of a user's module, so that each trial starts alike, after one call to learn its width."""
     module, part = copy.deepcopy(module).to(parts.device).eval(), parts[0]
-    with torch.no_grad():
-        out = module(part.x, part.hyperedge_index)
+    try:
+        with torch.no_grad():
+            out = module(part.x, part.hyperedge_index)
+    except (TypeError, RuntimeError) as error:
+        raise HyperbenchError(
+            f"`encoder(x, hyperedge_index)` failed on an x of {part.inputs.width} columns: {error}"
+        ) from error
     if not isinstance(out, torch.Tensor) or out.ndim != 2 or len(out) != len(part.nodes):
         raise HyperbenchError(
             "`encoder(x, hyperedge_index)` must return one tensor with a row for each node."
@@ -178,12 +187,15 @@ def trained(
     inputs: Callable[[Run], Features] = plain_features,
     by_task: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Method:
-    """A method on the shared loop. It is partitioned unless `instead` names its partitioned form."""
-    advice = instead and f"Use the partitioned form: {instead}."
+    """A method on the shared loop.
+
+    It is partitioned by default, unless `instead` names its partitioned form, which may be itself.
+    """
+    advice = instead and f"Use the partitioned form: {instead}{' --set partitions=N' * (instead == name)}."
     return Method(
         name=name,
         summary=summary,
-        compute=Recipe(encoder, objective, advice, inputs),
+        compute=Recipe(encoder, objective, advice, instead not in (None, name), inputs),
         by_task=by_task or {},
         config=config,
         grid=grid or {},

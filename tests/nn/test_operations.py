@@ -10,7 +10,7 @@ from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.nn import structure
 from hyperbench.nn.aggregation import Operator, Pattern
 from hyperbench.nn.contrast import info_nce
-from hyperbench.nn.dense import Inputs, activate
+from hyperbench.nn.dense import Inputs, ProjectionHead, activate
 
 seeds = st.integers(0, 2**31)
 
@@ -52,11 +52,18 @@ def test_pair_dots(dtype):
     assert_same_with_gradients(Pattern(rows).dots(a, b), (a @ b.T)[rows.owners(), rows.indices], (a, b))
 
 
+def test_projection_head():
+    head, x = ProjectionHead(6), torch.randn(40, 6, requires_grad=True)
+    expected = F.linear(F.elu(F.linear(x, *head.hidden.parameters())), *head.output.parameters())
+    assert_same_with_gradients(head(x), expected, (x, *head.parameters()))
+
+
+@pytest.mark.parametrize("spent", [False, True])
 @pytest.mark.parametrize("slope", [0.25, -0.5])
-def test_dropout_keeps_its_share_and_its_mask_in_the_backward_pass(slope):
+def test_dropout_keeps_its_share_and_its_mask_in_the_backward_pass(slope, spent):
     torch.manual_seed(0)
     x, slope = torch.randn(1000, 33, requires_grad=True), torch.tensor([slope], requires_grad=True)
-    out = activate(x, slope, 0.3)
+    out = activate(x.clone(), slope, 0.3, spent=spent)
     kept = out != 0
     assert (kept.float().mean(0) - 0.7).abs().max() < 0.06
     assert (kept == (activate(x, slope, 0.3) != 0)).float().mean() == pytest.approx(0.58, abs=0.02)

@@ -150,6 +150,9 @@ def test_a_full_input_method_that_cannot_fit_names_its_partitioned_form(task, mo
         (["--set", "lr=nan"], "lr: "),
         (["--set", "lr=1e30"], "diverged"),
         (["--set", "partitions=1000000"], "Cannot divide"),
+        (["--set", "seed=3"], "Use --seed"),
+        (["--method", "pcl-full", "--set", "partitions=4"], "partitioned form: pcl."),
+        (["--out", __file__ + "/z.npy"], "is not a folder"),
         (["--device", "cuda:99"], "no device cuda:99"),
         (["--device", "gpu"], "Unknown device"),
         (["--out", "z.doc"], "Cannot save"),
@@ -196,3 +199,27 @@ def test_sigterm_leaves_no_output(task, tmp_path):
         assert "Traceback" not in run.stderr.read()
     assert run.returncode == 1
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["run", "toy", "--method", "random"],
+        ["evaluate", "toy", "other.npy"],
+        ["export", "toy", "--format", "hif"],
+    ],
+)
+def test_no_output_overwrites_embeddings(cli, tmp_path, command):
+    np.save(tmp_path / "z.npy", np.arange(3))
+    refused = cli(*command, "--task", "clustering", "--out", tmp_path / "z.npy")
+    assert refused.exit_code == 1
+    assert "z.npy" in refused.stderr
+    assert np.load(tmp_path / "z.npy").tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("encoder", "message"), [(torch.nn.Linear, "an instance"), (torch.nn.Linear(1, 4), "failed on an x of")]
+)
+def test_an_unfit_encoder_is_named(task, encoder, message):
+    with pytest.raises(HyperbenchError, match=message):
+        hyperbench.train(task, "pcl", encoder=encoder)
