@@ -60,6 +60,15 @@ class Operator:
 
         return Operator(self.rows, self.weights * np.repeat(factors, self.rows.lengths()), transpose)
 
+    def narrow(self, rows: np.ndarray, first: np.ndarray | None = None) -> "tuple[Operator, np.ndarray]":
+        """These rows, over only the columns that they read; and those columns, which start with `first`."""
+        matrix, read = self.matrix()[rows], np.zeros(self.rows.width, bool)
+        first = rows[:0] if first is None else first
+        read[matrix.indices] = True
+        read[first] = False
+        columns = np.concatenate([first, np.flatnonzero(read)])
+        return Operator.of(matrix[:, columns]), columns
+
     def matrix(self) -> sp.csr_array:
         shape = (len(self.rows), self.rows.width)
         return sp.csr_array((self.weights, self.rows.indices, self.rows.indptr), shape=shape)

@@ -2,15 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperbench.errors import HyperbenchError
+from hyperbench.hypergraph import Rows
 from hyperbench.nn.aggregation import Operator, Pattern
 from hyperbench.nn.backend import beside
 from hyperbench.nn.dense import Inputs, Linear, activate, glorot, linear
-from hyperbench.nn.encoders import Encoder
+from hyperbench.nn.encoders import Routed
 from hyperbench.nn.part import Part, graph
 from hyperbench.nn.structure import with_loops, with_singletons
 
@@ -19,12 +21,23 @@ _SCORE_RANGE = 60
 """Scores further than this below the largest count as this far below, so that no softmax is 0 / 0."""
 
 
-def _neighbourhoods(part: Part) -> tuple[Pattern, Tensor, Tensor]:
-    rows, on_device = with_loops(part.derived(graph)), torch.empty(0, device=part.device)
-    return Pattern(rows), beside(rows.owners(), on_device), beside(rows.indices, on_device)
+class _Neighbourhoods:
+    """Each node's neighbours and itself, with the two ends of each entry as tensors."""
+
+    def __init__(self, rows: Rows, device: torch.device) -> None:
+        self.pattern, on_device = Pattern(rows), torch.empty(0, device=device)
+        self.targets, self.sources = beside(rows.owners(), on_device), beside(rows.indices, on_device)
+
+    @classmethod
+    def of(cls, part: Part) -> "_Neighbourhoods":
+        return cls(with_loops(part.derived(graph)), part.device)
+
+    def narrow(self, nodes: np.ndarray) -> "tuple[_Neighbourhoods, np.ndarray]":
+        narrowed, read = Operator.of(self.pattern.rows.matrix()).narrow(nodes, nodes)
+        return _Neighbourhoods(narrowed.rows, self.targets.device), read
 
 
-class Gat(Encoder):
+class Gat(Routed):
     """ELU of the sum of W x_j over neighbours and self, by softmax(LeakyReLU(a . [W x_i, W x_j]))."""
 
     on_graph = True
@@ -34,16 +47,17 @@ class Gat(Encoder):
         super().build(inputs, width, layers)
         self.scorers = nn.ModuleList(glorot(width, 2, bias=False) for _ in range(layers))
 
-    def forward(self, part: Part) -> Tensor:
-        pattern, targets, sources = part.derived(_neighbourhoods)
-        x: Any = part.inputs
-        for layer, scorer in zip(self.linears, self.scorers, strict=True):
-            h = layer(x)
+    def routes(self, part: Part) -> list[Any]:
+        return [part.derived(_Neighbourhoods.of)] * len(self.linears)
+
+    def along(self, x: Any, routes: list[Any]) -> Tensor:
+        for layer, scorer, route in zip(self.linears, self.scorers, routes, strict=True):
+            h, pattern, targets, sources = layer(x), route.pattern, route.targets, route.sources
             own, other = scorer(h).T.contiguous()
             scores = functional.leaky_relu(own.index_select(0, targets) + other.index_select(0, sources), 0.2)
             largest = torch.segment_reduce(scores.detach(), "max", offsets=beside(pattern.rows.indptr, h))
             weights = (scores - largest.index_select(0, targets)).exp()
-            totals = h.new_zeros(len(h)).index_add(0, targets, weights)
+            totals = h.new_zeros(len(largest)).index_add(0, targets, weights)
             x = functional.elu(pattern.weighted_sum(weights / totals.index_select(0, targets), h))
             if layer is not self.linears[-1]:
                 x = self.activate(x, 1.0)
@@ -86,7 +100,7 @@ def _sums(part: Part) -> tuple[Operator, Operator]:
     return there, there.transpose
 
 
-class AllSet(Encoder):
+class AllSet(Routed):
     """AllSetTransformer: `SeedAttention` from nodes to hyperedges and back, with ReLU and dropout between."""
 
     copies = 40
@@ -94,9 +108,10 @@ class AllSet(Encoder):
     def build(self, inputs: int, width: int, layers: int) -> None:
         self.steps = nn.ModuleList(SeedAttention(width if i else inputs, width) for i in range(2 * layers))
 
-    def forward(self, part: Part) -> Tensor:
-        directions = part.derived(_sums)
-        x: Any = part.inputs
-        for i, step in enumerate(self.steps):
-            x = step(self.activate(x) if i else x, directions[i % 2])
+    def routes(self, part: Part) -> list[Any]:
+        return [*part.derived(_sums)] * (len(self.steps) // 2)
+
+    def along(self, x: Any, routes: list[Any]) -> Tensor:
+        for i, (step, route) in enumerate(zip(self.steps, routes, strict=True)):
+            x = step(self.activate(x) if i else x, route)
         return x

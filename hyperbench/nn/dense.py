@@ -51,9 +51,10 @@ class Inputs:
         return replace(self, values=values * beside(kept, values)[:, None])
 
     def take(self, rows: np.ndarray) -> "Inputs":
-        """Some rows of `values`, sparse if they are."""
-        values = self.values
-        return Inputs(Operator.of(values.matrix()[rows]) if isinstance(values, Operator) else values[rows])
+        """Some rows, sparse if `values` is."""
+        values, rows = self.values, rows if self.order is None else self.order.numpy()[rows]
+        taken = Operator.of(values.matrix()[rows]) if isinstance(values, Operator) else values[rows]
+        return Inputs(taken, self.columns)
 
     def rows(self, rows: np.ndarray | slice) -> Tensor:
         """Some rows of `values`, dense."""

@@ -1,8 +1,10 @@
 """Encoders: a `Part` in, a row per node out. H is the incidence matrix, Dv and De the degrees and sizes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -21,8 +23,6 @@ class Encoder(nn.Module):
     """Rows of `width` floats that a layer keeps for each node while training, to estimate memory."""
     on_graph = False
     """Whether it works on the clique expansion."""
-    nodewise = False
-    """Whether a node's output depends on its own features alone, so that other nodes can be left out."""
 
     def __init__(self, inputs: int, width: int = 128, layers: int = 2, dropout: float = 0.0) -> None:
         super().__init__()
@@ -36,6 +36,35 @@ class Encoder(nn.Module):
     def activate(self, x: Tensor, slope: Tensor | float = 0.0, *, last: bool = False) -> Tensor:
         """PReLU, then dropout unless this is the output. It may overwrite `x`."""
         return activate(x, slope, self.dropout if self.training and not last else 0.0, spent=True)
+
+    def only(self, part: Part, nodes: np.ndarray) -> Callable[[Part], Tensor]:
+        """`lambda part: self(part)[nodes]`, prepared for many calls on this part."""
+        return lambda part: self(part)[nodes]
+
+
+class Routed(Encoder):
+    """An encoder whose rows meet only in a fixed chain of sparse products, its routes.
+
+    A route can `narrow` itself to some output rows, so `only` computes nothing that `nodes` do not depend on.
+    """
+
+    def routes(self, part: Part) -> list[Any]:
+        raise NotImplementedError
+
+    def along(self, x: Any, routes: list[Any]) -> Tensor:
+        """The output, from `Inputs` with a row for each that the first route reads."""
+        raise NotImplementedError
+
+    def forward(self, part: Part) -> Tensor:
+        return self.along(part.inputs, self.routes(part))
+
+    def only(self, part: Part, nodes: np.ndarray) -> Callable[[Part], Tensor]:
+        routes: list[Any] = []
+        for route in reversed(self.routes(part)):
+            narrowed, nodes = route.narrow(nodes)
+            routes.insert(0, narrowed)
+        inputs = part.inputs.take(nodes)
+        return lambda part: self.along(inputs, routes)
 
 
 class MeanPool(Encoder):
@@ -59,16 +88,16 @@ class MeanPool(Encoder):
         return self.states(part)[0]
 
 
-class Mlp(Encoder):
+class Mlp(Routed):
     """Linear-ReLU-Dropout for each layer, on the features alone."""
-
-    nodewise = True
 
     def build(self, inputs: int, width: int, layers: int) -> None:
         self.linears = nn.ModuleList(Linear(width if depth else inputs, width) for depth in range(layers))
 
-    def forward(self, part: Part) -> Tensor:
-        x: Any = part.inputs
+    def routes(self, part: Part) -> list[Any]:
+        return []
+
+    def along(self, x: Any, routes: list[Any]) -> Tensor:
         for layer in self.linears:
             x = self.activate(layer(x))
         return x
@@ -78,18 +107,17 @@ def adjacency(part: Part) -> Operator:
     return normalised_adjacency(part.derived(graph))
 
 
-class Gcn(Encoder):
+class Gcn(Routed):
     """ReLU(D^-1/2 (A + I) D^-1/2 X W)."""
 
     on_graph = True
 
-    def spread(self, part: Part, x: Tensor) -> Tensor:
-        return part.derived(adjacency) @ x
+    def routes(self, part: Part) -> list[Any]:
+        return [part.derived(adjacency)] * len(self.linears)
 
-    def forward(self, part: Part) -> Tensor:
-        x: Any = part.inputs
-        for layer in self.linears:
-            x = self.activate(self.spread(part, layer(x)), last=layer is self.linears[-1])
+    def along(self, x: Any, routes: list[Any]) -> Tensor:
+        for layer, route in zip(self.linears, routes, strict=True):
+            x = self.activate(route @ layer(x), last=layer is self.linears[-1])
         return x
 
 
@@ -102,15 +130,15 @@ class Hgnn(Gcn):
 
     on_graph = False
 
-    def spread(self, part: Part, x: Tensor) -> Tensor:
-        return part.derived(_symmetric) @ x
+    def routes(self, part: Part) -> list[Any]:
+        return [part.derived(_symmetric)] * len(self.linears)
 
 
 def _degree_scaled(part: Part) -> Smoothing:
     return Smoothing.by_member_degree(part.hypergraph)
 
 
-class UniGcnII(Encoder):
+class UniGcnII(Routed):
     """x0 = ReLU(Linear x); h = 0.9 m + 0.1 x0; x' = ReLU((1 - b) h + b W h), b = ln(1 + 0.5 / layer).
 
     m sums a node's hyperedge means, each over sqrt(its degree x the members' mean degree).
@@ -122,14 +150,18 @@ class UniGcnII(Encoder):
         self.first = glorot(inputs, width)
         super().build(width, width, layers)
 
-    def forward(self, part: Part) -> Tensor:
-        x = start = self.activate(self.first(part.inputs))
-        for depth, layer in enumerate(self.linears, 1):
+    def routes(self, part: Part) -> list[Any]:
+        return [part.derived(_degree_scaled)] * len(self.linears)
+
+    def along(self, x: Any, routes: list[Any]) -> Tensor:
+        x = start = self.activate(self.first(x))
+        for depth, (layer, route) in enumerate(zip(self.linears, routes, strict=True), 1):
             share = math.log(1 + 0.5 / depth)
             # The identity and the factor 0.9 are folded into the small matrix, which saves passes over h.
             identity = torch.eye(self.width, device=x.device, dtype=x.dtype)
             weight = 0.9 * identity.lerp(layer.get_parameter("weight"), share)
-            h = (part.derived(_degree_scaled) @ x).add_(start, alpha=0.1 / 0.9)
+            h = route @ x
+            h.add_(start[: len(h)], alpha=0.1 / 0.9)
             x = self.activate(linear(h, weight), last=depth == len(self.linears))
         return x
 

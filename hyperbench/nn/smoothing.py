@@ -46,7 +46,14 @@ class Smoothing:
         )
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        return (self.back @ (self.there @ x)).addcmul_(x, beside(self.own, x)[:, None])
+        out = self.back @ (self.there @ x)
+        return out.addcmul_(x[: len(out)], beside(self.own, x)[:, None])
+
+    def narrow(self, nodes: np.ndarray) -> "tuple[Smoothing, np.ndarray]":
+        """For these nodes alone; and the nodes that it then reads, which start with them."""
+        back, hyperedges = self.back.narrow(nodes)
+        there, read = self.there.narrow(hyperedges, nodes)
+        return Smoothing(there, back, self.own[nodes]), read
 
     def power(self, rounds: int, x: Tensor) -> Tensor:
         for _ in range(rounds):

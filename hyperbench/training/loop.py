@@ -30,7 +30,7 @@ CHECKPOINT_SECONDS = 10.0
 @dataclass(frozen=True)
 class Validation:
     epochs: Collection[int]
-    score: Callable[[Objective], float]
+    score: Callable[[], float]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def fit(
             if not team.leads:
                 continue
             if validation and done in validation.epochs:
-                score = validation.score(objective)
+                score = validation.score()
                 if score > state["best"][0]:
                     state["best"] = (score, done, copy.deepcopy(objective.state_dict()))
             if checkpoint and (done == config.epochs or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):

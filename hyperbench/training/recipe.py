@@ -4,6 +4,7 @@ import copy
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,11 +49,14 @@ class Recipe:
         if issubclass(self.objective, supervision.PairLoss):
             return self._supervised(run, parts)
 
-        def validate(embeddings: np.ndarray) -> float:
-            return float(np.mean([validation_ap(run.task, embeddings, p) for p in run.task.protocols]))
+        def validate(objective: Objective) -> float:
+            z = embed(objective, parts, allocate((run.task.hypergraph.num_nodes, objective.encoder.width)))
+            return float(np.mean([validation_ap(run.task, z, protocol) for protocol in run.task.protocols]))
 
-        epochs = run.search.get("epochs")
-        objective, settled = self._select(run, parts, "Training", validate if run.search else None, epochs)
+        def prepare(objective: Objective) -> Callable[[], float] | None:
+            return partial(validate, objective) if run.search else None
+
+        objective, settled = self._select(run, parts, "Training", run.search.get("epochs"), prepare)
         run.settled.update(settled)
         if not run.team.leads:
             return None
@@ -96,32 +100,28 @@ class Recipe:
         run: Run,
         parts: Partitions,
         label: str,
-        validate: Callable[[np.ndarray], float] | None,
         epochs: Sequence[int] | None,
-        prepare: Callable[[Any], None] = lambda objective: None,
+        prepare: Callable[[Any], Callable[[], float] | None],
     ) -> tuple[Objective, dict[str, Any]]:
-        """Train once for each point of the grid; a training serves all its `epochs`. Keep the best."""
+        """Train once for each point of the grid; a training serves all its `epochs`. Keep the best.
+
+        `prepare` is given each new objective, and returns what validates it, if anything does.
+        """
         epochs = epochs or [run.config.epochs]
         grid = {key: values for key, values in run.search.items() if key != "epochs"}
         trials = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-
-        def score(objective: Objective) -> float:
-            assert validate
-            out = allocate((run.task.hypergraph.num_nodes, objective.encoder.width))
-            return validate(embed(objective, parts, out))
-
         outcomes = []
         with progress(label, len(trials) * max(epochs) * len(parts)) as advance:
             for number, trial in enumerate(trials):
                 config = run.config.model_copy(update={**trial, "epochs": max(epochs)})
                 objective = self._start(run, config, parts, label)
-                prepare(objective)
+                validate = prepare(objective)
                 outcome = fit(
                     objective,
                     parts,
                     run.seed,
                     team=run.team,
-                    validation=Validation(epochs, score) if validate else None,
+                    validation=Validation(epochs, validate) if validate else None,
                     checkpoint=run.checkpoints and run.checkpoints / f"{label.replace('/', '-')}-{number}.pt",
                     advance=advance,
                 )
@@ -142,20 +142,18 @@ class Recipe:
     def _fold(self, run: Run, parts: Partitions, protocol: str, fold: int) -> np.ndarray:
         task, last, every = run.task, run.config.epochs, supervision.VALIDATE_EVERY
         train, valid, test = (task.pairs(split, protocol, fold) for split in ("train", "valid", "test"))
+
+        def prepare(objective: supervision.PairLoss) -> Callable[[], float]:
+            objective.supervise(task, train)
+            ends = supervision.PairEnds(task, valid, objective.encoder)
+            return lambda: average_precision(labels_of(valid), ends.logits(parts))
+
         objective, run.chosen[f"{protocol}/{fold}"] = self._select(
-            run,
-            parts,
-            f"Training {protocol}/{fold}",
-            lambda embeddings: average_precision(
-                labels_of(valid), supervision.pair_logits(task, embeddings, valid)
-            ),
-            [*range(every, last, every), last],
-            lambda objective: objective.supervise(task, train),
+            run, parts, f"Training {protocol}/{fold}", [*range(every, last, every), last], prepare
         )
         if not run.team.leads:
             return np.empty(0)
-        out = allocate((task.hypergraph.num_nodes, objective.encoder.width))
-        return supervision.pair_logits(task, embed(objective, parts, out), test)
+        return supervision.PairEnds(task, test, objective.encoder).logits(parts)
 
 
 def _borrow(module: torch.nn.Module, parts: Partitions) -> Borrowed:

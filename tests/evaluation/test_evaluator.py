@@ -111,7 +111,7 @@ def test_submissions_trained_elsewhere_are_refused(task, embeddings, scores, pro
     trained = embeddings.view(Embeddings)
     trained.provenance = provenance.model_copy(update=change)
     for submission in (trained, PairScores(scores, trained.provenance)):
-        with pytest.raises(HyperbenchError, match="Train again"):
+        with pytest.raises(HyperbenchError, match="Train it again"):
             task.evaluate(submission)
 
 

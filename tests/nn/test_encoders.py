@@ -92,10 +92,11 @@ def allset(model, x, h):
 FORMULAS = {MeanPool: mean_pool, Mlp: mlp, Gcn: gcn, Gat: gat, Hgnn: hgnn, UniGcnII: unigcnii, AllSet: allset}
 
 
+@pytest.mark.parametrize("nodes", [None, [7, 0, 149, 31]])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("encoder", FORMULAS)
-def test_output_and_gradients(encoder, sparse, dtype):
+def test_output_and_gradients(encoder, sparse, dtype, nodes):
     torch.manual_seed(0)
     incidence = torch.rand(NODES, HYPEREDGES) < 0.02
     incidence[0], incidence[:, 0] = False, False  # An isolated node and an empty hyperedge.
@@ -107,10 +108,10 @@ def test_output_and_gradients(encoder, sparse, dtype):
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
 
-    ours = model(part)
+    ours = model.only(part, np.array(nodes))(part) if nodes else model(part)
     expected = FORMULAS[encoder](
         model, x * inputs.columns, torch.cat([incidence, torch.eye(NODES)], 1).to(dtype)
-    )
+    )[nodes or slice(None)]
     torch.testing.assert_close(ours, expected, atol=1e-4, rtol=1e-4)
     upstream = torch.randn_like(ours)
     gradients = (torch.autograd.grad(out, list(model.parameters()), upstream) for out in (ours, expected))

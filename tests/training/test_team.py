@@ -16,7 +16,7 @@ from hyperbench.training.loop import embed, reseed
 
 SETTINGS = {"epochs": 3, "partitions": 3, "width": 16}
 ARGUMENTS = [
-    *["train", "toy", "--task", "clustering", "--method", "pcl"],
+    *["train", "toy", "--task", "disambiguation", "--method", "pcl"],
     *(f"--set={key}={value}" for key, value in SETTINGS.items()),
 ]
 DYING = """
@@ -39,7 +39,7 @@ def free_port():
 
 def one_process_doing_the_same():
     """Each step averages the gradients of the next two partitions, or of the last one."""
-    task, cpu = hyperbench.load("toy", task="clustering"), torch.device("cpu")
+    task, cpu = hyperbench.load("toy", task="disambiguation"), torch.device("cpu")
     parts, inputs = hyperbench.partitions(task, 3), task.features.shape[1]
     reseed(cpu, "start", 0, "Training")
     objective = Contrast(MeanPool(inputs, 16), PclConfig(**SETTINGS), inputs)
