@@ -22,11 +22,11 @@ import hyperbench
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.methods.pcl import Contrast, PclConfig
 from hyperbench.nn.backend import reusing_memory
-from hyperbench.nn.dense import linear
 from hyperbench.nn.encoders import MeanPool
+from hyperbench.nn.linear import linear
 from hyperbench.partition.api import partition
 from hyperbench.training.adam import Adam
-from hyperbench.training.loop import run_epoch
+from hyperbench.training.loop import run_epoch, stepping
 from hyperbench.training.parts import Partitions
 from hyperbench.training.storage import features_or_noise
 from hyperbench.training.team import Team
@@ -84,7 +84,7 @@ def time_ours(hypergraph, features, assignment, device: str) -> float:
         objective.epoch += 1
         run_epoch(objective, adam, parts, 0, Team(), lambda steps: None)
 
-    with reusing_memory():
+    with stepping(objective, parts):
         return median_seconds(epoch, device)
 
 

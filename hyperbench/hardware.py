@@ -10,11 +10,12 @@ import psutil
 
 
 def describe_hardware() -> str:
-    """The processor, its cores and the memory."""
+    """The processor, the cores in use and the memory."""
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     processor = model[1] if model else platform.processor() or platform.machine()
-    return f"{processor}, {os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB"
+    used = "" if thread_count() == os.cpu_count() else f"{thread_count()} of "
+    return f"{processor}, {used}{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB"
 
 
 def thread_count() -> int:

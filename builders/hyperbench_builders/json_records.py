@@ -14,7 +14,7 @@ ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s{0,500}\[\s*\{")
 
 _SPACE, _CLOSE = b" ]"
 _OBJECT_A_LINE = re.compile(rb'[^\n{]*\n,?\{"[^\n]*\},?\r?\n,?\{"')
-_MARGIN = re.compile(rb"\[\s*\n([ \t]*)\{[ \r]*\n\1[ \t]")
+_MARGIN = re.compile(rb"[^\[]*\[\s*\n([ \t]*)\{[ \r]*\n\1[ \t]")
 
 
 class JsonRecords:
@@ -58,7 +58,7 @@ class JsonRecords:
             return (partial(self.parse, data) for data, _ in pieces(member, size))
         if _OBJECT_A_LINE.match(head):
             return (partial(self.parse, data) for data, _ in _inside_array(member, size, whole_lines=True))
-        indent = _MARGIN.search(head[:1000])
+        indent = _MARGIN.match(head[:1000])
         return (partial(self.parse, *cut) for cut in _objects(member, size, len(indent[1]) if indent else -1))
 
     def parse(self, data: np.ndarray, starts: np.ndarray | None = None) -> Block:

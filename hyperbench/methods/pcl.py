@@ -7,6 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
+from hyperbench.nn.abreast import abreast
 from hyperbench.nn.contrast import info_nce
 from hyperbench.nn.dense import ProjectionHead
 from hyperbench.nn.encoders import MeanPool
@@ -26,10 +27,11 @@ class Contrast(Objective):
 
     def build(self, width: int, inputs: int) -> None:
         self.head = ProjectionHead(width)
+        self.abreast = isinstance(self.encoder, MeanPool) and not self.encoder.dropout
 
     def loss(self, part: Part) -> Tensor:
-        a, b = (self.head(self.encoder(part.view(self.config.drop_features, self.config.drop))) for _ in "ab")
-        return self.compare(a, b)
+        a, b = (part.view(self.config.drop_features, self.config.drop) for _ in "ab")
+        return self.compare(*abreast(lambda view: self.head(self.encoder(view)), a, b, [*self.parameters()]))
 
     def compare(self, a: Tensor, b: Tensor) -> Tensor:
         return info_nce(a, b, self.config.negatives, self.config.temperature)

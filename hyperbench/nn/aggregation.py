@@ -104,7 +104,13 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return ctx.operator.transpose @ grad, None
+        operator, rows = ctx.operator, ctx.operator.rows
+        if not fused(grad) or not rows.width * grad.shape[1] <= kernels.CACHED < grad.numel():
+            return operator.transpose @ grad, None
+        # As for sparse features: the result fits in each core's cache, and `grad` does not.
+        outs = grad.new_zeros(torch.get_num_threads(), rows.width, grad.shape[1])
+        kernels.scatter(rows.indptr, rows.indices, operator.weights, array(grad), outs.numpy())
+        return outs.sum(0), None
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,9 @@ from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Rows
 from hyperbench.nn.aggregation import Operator, Pattern
 from hyperbench.nn.backend import beside
-from hyperbench.nn.dense import Inputs, Linear, activate, glorot, linear
+from hyperbench.nn.dense import Inputs, Linear, activate, glorot
 from hyperbench.nn.encoders import Routed
+from hyperbench.nn.linear import linear
 from hyperbench.nn.part import Part, graph
 from hyperbench.nn.structure import with_loops, with_singletons
 

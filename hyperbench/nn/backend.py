@@ -11,7 +11,9 @@ from torch import Tensor
 
 from hyperbench.nn import kernels
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -2, -3, -4
+THREAD_HEAP = 64 << 20
+"""Bytes in each of the heaps that glibc gives to threads other than the first."""
 
 
 def fused(x: Tensor) -> bool:
@@ -20,7 +22,7 @@ def fused(x: Tensor) -> bool:
 
 
 def array(x: Tensor) -> np.ndarray:
-    return x.detach().contiguous().numpy()
+    return x.contiguous().numpy(force=True)
 
 
 def beside(values: np.ndarray, other: Tensor) -> Tensor:
@@ -47,6 +49,7 @@ def reusing_memory() -> Iterator[None]:
     libc = ctypes.CDLL(None)
     libc.mallopt(_M_MMAP_MAX, 0)
     libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    libc.mallopt(_M_TOP_PAD, THREAD_HEAP)
     try:
         yield
     finally:
@@ -54,4 +57,5 @@ def reusing_memory() -> Iterator[None]:
         libc.mallopt(_M_MMAP_MAX, 65536)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        libc.mallopt(_M_TOP_PAD, 128 << 10)
         libc.malloc_trim(0)

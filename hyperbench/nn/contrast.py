@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from hyperbench.nn import kernels
 from hyperbench.nn.backend import array, fused
-from hyperbench.nn.dense import linear
+from hyperbench.nn.linear import linear
 
 _SMALLEST_SQUARE = 1e-16
 

@@ -11,18 +11,7 @@ from torch.nn import functional
 from hyperbench.nn import kernels
 from hyperbench.nn.aggregation import Operator
 from hyperbench.nn.backend import array, beside, block_sums, draw_key, fused
-
-_LEAST_SLOPE = 1e-3
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x W^T + b. On a CPU it is a 1x1 convolution, which oneDNN runs up to twice as fast as BLAS does."""
-    if not (fused(x) and torch.backends.mkldnn.is_available() and len(x)):
-        return functional.linear(x, weight, bias)
-    image = x.contiguous().view(1, 1, *x.shape).permute(0, 3, 1, 2)
-    # Dilating a 1x1 kernel changes nothing, except that torch then picks oneDNN even on one thread.
-    out = functional.conv2d(image, weight[:, :, None, None], bias, dilation=(2, 1))
-    return out.permute(0, 2, 3, 1).reshape(len(x), len(weight))
+from hyperbench.nn.linear import LEAST_SLOPE, linear, linear_elu
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +100,7 @@ def activate(x: Tensor, slope: Tensor | float = 0.0, dropout: float = 0.0, *, sp
     if not fused(x):
         return functional.dropout(functional.prelu(x, slope), dropout)
     # The backward pass must then recover what it needs from the output.
-    recoverable = slope.item() >= (_LEAST_SLOPE if slope.requires_grad else 0)
+    recoverable = slope.item() >= (LEAST_SLOPE if slope.requires_grad else 0)
     return _Activate.apply(x, slope, float(dropout), draw_key() if dropout else 0, spent and recoverable)
 
 
@@ -141,18 +130,4 @@ class ProjectionHead(nn.Module):
         self.hidden, self.output = Linear(width, width), Linear(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.output(_SpendingElu.apply(self.hidden(x)))
-
-
-class _SpendingElu(torch.autograd.Function):
-    """ELU in place, both ways, between two linear layers. torch's would copy, as `linear` gives a view."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        out = functional.elu_(x.data)
-        ctx.save_for_backward(out)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return torch.ops.aten.elu_backward(grad, 1, 1, 1, True, *ctx.saved_tensors, grad_input=grad)
+        return self.output(linear_elu(x, self.hidden.weight, self.hidden.bias))

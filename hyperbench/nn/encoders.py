@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from hyperbench.nn.aggregation import Operator
-from hyperbench.nn.dense import Linear, activate, glorot, linear, stack
+from hyperbench.nn.dense import Linear, activate, glorot, stack
+from hyperbench.nn.linear import linear, linear_prelu
 from hyperbench.nn.part import Part, graph
 from hyperbench.nn.pooling import mean_pool
 from hyperbench.nn.smoothing import Smoothing
@@ -81,7 +82,9 @@ class MeanPool(Encoder):
         x: Any = part.inputs
         for there, bias, back in zip(self.linears, self.biases, self.returns, strict=True):
             h = there(x)
-            x = self.activate(back(mean_pool(h, bias, self.slope, part.hypergraph)), self.slope)
+            x = linear_prelu(mean_pool(h, bias, self.slope, part.hypergraph), *back.parameters(), self.slope)
+            if self.training and self.dropout:
+                x = activate(x, 1.0, self.dropout)
         return x, h
 
     def forward(self, part: Part) -> Tensor:

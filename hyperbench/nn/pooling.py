@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,10 +12,6 @@ from hyperbench.nn.aggregation import Operator
 from hyperbench.nn.backend import array, beside, block_sums, fused
 
 
-def hyperedge_means(h: Tensor, hypergraph: Hypergraph) -> Tensor:
-    return Operator.mean(hypergraph.members, hypergraph.memberships) @ h
-
-
 def mean_pool(h: Tensor, bias: Tensor, slope: Tensor, hypergraph: Hypergraph) -> Tensor:
     """For each node, the mean over its hyperedges of PReLU(the mean of `h` over the members + bias).
 
@@ -25,7 +20,7 @@ def mean_pool(h: Tensor, bias: Tensor, slope: Tensor, hypergraph: Hypergraph) ->
     """
     if fused(h):
         return _MeanPool.apply(h, bias, slope, hypergraph)
-    states = functional.prelu(hyperedge_means(h, hypergraph) + bias, slope)
+    states = functional.prelu(Operator.mean(hypergraph.members, hypergraph.memberships) @ h + bias, slope)
     total = Operator.scaled(hypergraph.memberships, hypergraph.members) @ states
     return (total + functional.prelu(h + bias, slope)) / beside(hypergraph.degrees() + 1.0, h)[:, None]
 
@@ -33,22 +28,22 @@ def mean_pool(h: Tensor, bias: Tensor, slope: Tensor, hypergraph: Hypergraph) ->
 class _MeanPool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, h: Tensor, bias: Tensor, slope: Tensor, hypergraph: Hypergraph) -> Tensor:
-        q, out, rows = hyperedge_means(h, hypergraph), h.new_empty(h.shape), hypergraph.memberships
-        kernels.pool(rows.indptr, rows.indices, q.numpy(), array(h), array(bias), array(slope), out.numpy())
-        ctx.save_for_backward(q, h, bias, slope)
-        ctx.hypergraph = hypergraph
+        members, memberships = hypergraph.members, hypergraph.memberships
+        q, out = h.new_empty(len(members), h.shape[1]), h.new_empty(h.shape)
+        ctx.rows = members.indptr, members.indices, memberships.indptr, memberships.indices
+        ctx.activation = array(bias)[None], slope.item()
+        kernels.pool(*ctx.rows, array(h), *ctx.activation, q.numpy(), out.numpy())
+        ctx.save_for_backward(h, q)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        spent = ctx.saved_tensors[:2]
-        q, h, bias, slope = map(array, ctx.saved_tensors)
-        # Their gradients replace `q` and `h`. This turns any later use by autograd into an error.
+        spent = ctx.saved_tensors
+        h, q = map(array, spent)
+        # Their gradients replace `h` and `q`. This turns any later use by autograd into an error.
         torch.autograd.graph.increment_version(spent)
-        members, memberships = ctx.hypergraph.members, ctx.hypergraph.memberships
-        shares = 1 / (memberships.lengths() + 1).astype(np.float32)
-        given, sums = array(grad), block_sums(max(len(q), len(h)), len(bias) + 1)
-        kernels.unpool_hyperedges(members.indptr, members.indices, shares, given, q, bias, slope, sums)
-        kernels.unpool_nodes(memberships.indptr, memberships.indices, given, q, h, bias, slope, sums)
-        totals = torch.from_numpy(sums.sum(0))
-        return torch.from_numpy(h), totals[:-1], totals[-1:], None
+        sums = block_sums(max(len(q), len(h)), 2, h.shape[1])
+        kernels.unpool(*ctx.rows, array(grad), h, *ctx.activation, q, sums)
+        of_bias, of_slope = sums.sum(0)
+        of_slope = of_slope.sum(keepdims=True)
+        return torch.from_numpy(h), torch.from_numpy(of_bias), torch.from_numpy(of_slope), None

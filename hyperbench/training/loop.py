@@ -7,7 +7,8 @@ run ends exactly where an unbroken one does.
 import copy
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ import torch
 
 from hyperbench import draws, files
 from hyperbench.errors import HyperbenchError
-from hyperbench.nn.backend import reusing_memory
+from hyperbench.nn.abreast import sharing_cores
+from hyperbench.nn.backend import THREAD_HEAP, reusing_memory
 from hyperbench.training.adam import Adam
 from hyperbench.training.objective import Objective
 from hyperbench.training.parts import Partitions
@@ -70,7 +72,7 @@ def fit(
         advance(state["epoch"] * len(parts))
     team.follow_leader([*objective.parameters(), *objective.buffers()])
     resumed, saved_at = state["seconds"], time.monotonic()
-    with reusing_memory():
+    with stepping(objective, parts):
         for done in range(state["epoch"] + 1, config.epochs + 1):
             objective.epoch = done - 1
             run_epoch(objective, adam, parts, seed, team, advance)
@@ -90,6 +92,18 @@ def fit(
     if weights:
         objective.load_state_dict(weights)
     return Outcome(score, epoch, resumed)
+
+
+@contextmanager
+def stepping(objective: Objective, parts: Partitions) -> Iterator[None]:
+    """Set the process up for many steps. A second thread helps only if its buffers fit its heaps."""
+    rows = max(parts.hypergraph.num_nodes, parts.hypergraph.num_incidences / 2) / len(parts)
+    small = 4 * rows * objective.encoder.width <= THREAD_HEAP / 2
+    with (
+        reusing_memory(),
+        sharing_cores() if objective.abreast and small and parts.device.type == "cpu" else nullcontext(),
+    ):
+        yield
 
 
 def run_epoch(

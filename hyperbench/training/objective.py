@@ -60,6 +60,8 @@ class Objective(nn.Module):
     """Encoder passes that a step keeps gradients for, to estimate memory."""
     decoupled_decay = False
     """AdamW in place of Adam."""
+    abreast = False
+    """Whether `loss` does nearly all its work through `nn.abreast`, with a function that draws nothing."""
     epoch = 0
     """Set by the loop, from 0."""
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from hyperbench.hypergraph import Features, Hypergraph, Rows, chunks
 from hyperbench.nn.aggregation import Operator
-from hyperbench.nn.dense import linear
+from hyperbench.nn.linear import linear
 from hyperbench.training.storage import tensor
 
 SAMPLE = 200_000

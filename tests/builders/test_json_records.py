@@ -46,6 +46,7 @@ def scalar(value, *keys):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @given(st.lists(OBJECTS, min_size=1, max_size=4), st.integers(1, 300))
 @example([{"d": [{"c": "x"}] * 99, "e": {'"': ["\\"]}}], 1)
+@example([{}, {"a": [{"c": ""}]}], 1)
 def test_values_equal_the_standard_parser(layout, objects, size):
     rows, rejected = parse(layout(objects), size)
     assert rejected == 0
