@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Union
 
 import numpy as np
-import scipy.sparse as sp
 
-Features = np.ndarray | sp.csr_array
+if TYPE_CHECKING:  # Importing scipy would double the time of `load`.
+    import scipy.sparse as sp
+
+Features = Union[np.ndarray, "sp.csr_array"]
 """One row per node."""
 
 
@@ -28,7 +31,7 @@ class Rows:
     width: int
 
     @classmethod
-    def of(cls, matrix: sp.csr_array) -> "Rows":
+    def of(cls, matrix: "sp.csr_array") -> "Rows":
         dtype = index_dtype(max(matrix.nnz, *matrix.shape))
         return cls(
             matrix.indptr.astype(dtype, copy=False), matrix.indices.astype(dtype, copy=False), matrix.shape[1]
@@ -55,8 +58,10 @@ class Rows:
         positions += np.arange(total, dtype=dtype)
         return Rows(indptr, self.indices[positions], self.width)
 
-    def matrix(self, dtype: type = np.float32) -> sp.csr_array:
+    def matrix(self, dtype: type = np.float32) -> "sp.csr_array":
         """A matrix of ones that shares the index arrays."""
+        import scipy.sparse as sp
+
         ones: np.ndarray = np.ones(len(self.indices), dtype)
         return sp.csr_array((ones, self.indices, self.indptr), shape=(len(self), self.width))
 
@@ -77,6 +82,8 @@ class Hypergraph:
         cls, nodes: np.ndarray, hyperedges: np.ndarray, num_nodes: int, num_hyperedges: int
     ) -> "Hypergraph":
         """From parallel arrays of 0-based ids, in any order. A repeated incidence counts once."""
+        import scipy.sparse as sp
+
         dtype = index_dtype(max(len(nodes), num_nodes, num_hyperedges))
         ids = (np.asarray(hyperedges).astype(dtype, copy=False), np.asarray(nodes).astype(dtype, copy=False))
         matrix = sp.coo_array((np.ones(len(nodes), np.bool_), ids), shape=(num_hyperedges, num_nodes))
@@ -107,7 +114,7 @@ class Hypergraph:
         """Hyperedges of each node."""
         return self.memberships.lengths()
 
-    def incidence(self) -> sp.csr_array:
+    def incidence(self) -> "sp.csr_array":
         """float32 ones, nodes x hyperedges."""
         return self.memberships.matrix()
 

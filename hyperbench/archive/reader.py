@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import scipy.sparse as sp
 from pydantic import ValidationError
 
 from hyperbench.archive import layout
@@ -75,6 +74,8 @@ class Archive:
             return None
         if record.layout == "dense":
             return self.array(layout.DENSE_FEATURES)
+        import scipy.sparse as sp
+
         arrays = tuple(self.array(name) for name in layout.SPARSE_FEATURES)
         return sp.csr_array(arrays, shape=(self.manifest.counts.num_nodes, record.width))
 

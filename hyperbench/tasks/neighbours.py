@@ -7,18 +7,16 @@ node's hyperedges. Two ends are neighbours if they share a link.
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from hyperbench.hardware import thread_count
 from hyperbench.hypergraph import Hypergraph, Rows, chunks
+from hyperbench.tasks.visiting import Links, compare
 
 SAMPLING_BUDGET = 1 << 26
 """Visits to neighbours that one call spends on estimates, once exact counts cost too much."""
 _FEWEST_VISITS = 512
 """Whatever the budget, each end still gets this many."""
-_UNIT = 1 << 12
-"""The fixed-point 1 of a walk's weights."""
 _WORKERS = min(8, thread_count())
 
 
@@ -122,77 +120,21 @@ def _count(
 
     Pairs are grouped by their heavier end, so a hub's neighbours are marked once.
     """
-    width, count = len(links), len(heavy)
+    count = len(heavy)
     order = np.sort(heavy.astype(np.int64) * count + np.arange(count)) % max(count, 1)
     result = np.empty((3, count), np.int64)
     # One signature, hence one compilation, serves mapped and fresh arrays alike.
     arrays = [array.view() for array in (links.indptr, links.indices, ends.indptr, ends.indices)]
     for array in arrays:
         array.flags.writeable = False
-    link_starts, link_ids, end_starts, end_ids = arrays
 
     def run(part: slice) -> None:
         rows = order[part]
-        marks = np.zeros((width, 3), np.int32)
+        table = np.zeros((1 << len(links).bit_length(), 4), np.int32)  # Only hubs touch much of these.
+        visited = np.empty((len(ends.indices), 2), np.int32)
         one, other, cutoff = ids[heavy[rows]], ids[light[rows]], cutoffs[heavy[rows]]
-        result[:, rows] = _scan(link_starts, link_ids, end_starts, end_ids, one, other, cutoff, marks)
+        result[:, rows] = compare(Links(*arrays), one, other, cutoff, table, visited)
 
     with ThreadPoolExecutor(_WORKERS) as pool:
         list(pool.map(run, chunks(count, min(max(-(-count // _WORKERS), 1 << 12), 1 << 21))))
-    return result
-
-
-@numba.njit(cache=True, nogil=True)
-def _scan(
-    link_starts: np.ndarray,
-    links: np.ndarray,
-    end_starts: np.ndarray,
-    ends: np.ndarray,
-    heavy: np.ndarray,
-    light: np.ndarray,
-    cutoffs: np.ndarray,
-    marks: np.ndarray,
-) -> np.ndarray:
-    """`marks` holds, for each end, the last group and pair that reached it, and the group's weight."""
-    result = np.empty((3, len(heavy)), np.int64)
-    group = 0
-    for pair in range(len(heavy)):
-        one, other, cutoff = heavy[pair], light[pair], cutoffs[pair]
-        first, last = np.int64(link_starts[one]), np.int64(link_starts[one + 1])
-        if pair == 0 or one != heavy[pair - 1]:
-            group += 1
-            for position in range(first, last):
-                start, stop = end_starts[links[position]], end_starts[links[position] + 1]
-                weight = _UNIT // (stop - start) + 1
-                for at in range(start, stop):
-                    end = ends[at]
-                    if end >= cutoff:
-                        break
-                    marks[end, 2] = marks[end, 2] * (marks[end, 0] == group) + weight
-                    marks[end, 0] = group
-        marks[one, 1] = marks[other, 1] = pair + 1
-        overlap = common = product = 0
-        for position in range(link_starts[other], link_starts[other + 1]):
-            link, low, high = links[position], first, last
-            while low < high:
-                middle = (low + high) >> 1
-                if links[middle] < link:
-                    low = middle + 1
-                else:
-                    high = middle
-            if low < last and links[low] == link:
-                overlap += 1
-            start, stop, reached = end_starts[link], end_starts[link + 1], 0
-            for at in range(start, stop):
-                end = ends[at]
-                if end >= cutoff:
-                    break
-                if marks[end, 0] == group:
-                    common += marks[end, 1] != pair + 1
-                    marks[end, 1] = pair + 1
-                    reached += marks[end, 2] // (link_starts[end + 1] - link_starts[end])
-            product += reached * (_UNIT // (stop - start) + 1)
-        result[0, pair] = overlap
-        result[1, pair] = common * len(marks) // cutoff
-        result[2, pair] = product * (len(marks) // cutoff)
     return result

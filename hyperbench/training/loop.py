@@ -18,11 +18,14 @@ import torch
 
 from hyperbench import draws, files
 from hyperbench.errors import HyperbenchError
+from hyperbench.hypergraph import chunks
 from hyperbench.nn.abreast import sharing_cores
 from hyperbench.nn.backend import THREAD_HEAP, reusing_memory
+from hyperbench.scratch import allocate
 from hyperbench.training.adam import Adam
 from hyperbench.training.objective import Objective
 from hyperbench.training.parts import Partitions
+from hyperbench.training.storage import ROWS_AT_ONCE
 from hyperbench.training.team import Team
 
 CHECKPOINT_SECONDS = 10.0
@@ -137,9 +140,17 @@ def run_epoch(
 
 @torch.no_grad()
 def embed(objective: Objective, parts: Partitions, out: np.ndarray) -> np.ndarray:
-    """Fill `out` partition by partition, each node from its home partition."""
+    """Fill `out`, each node from its home partition.
+
+    Rows are first kept in the partitions' order. Scattered straight into a mapped file, they would have
+    each page written to disk again for every row on it.
+    """
     objective.eval()
-    dtype = torch.from_numpy(out[:0]).dtype
+    kept, places, start = allocate(out.shape, out.dtype), np.empty(len(out), np.int64), 0
     for part in parts:
-        out[part.nodes[: part.num_own]] = objective.embed(part)[: part.num_own].to("cpu", dtype).numpy()
+        stop = start + part.num_own
+        torch.from_numpy(kept[start:stop]).copy_(objective.embed(part)[: part.num_own])
+        places[part.nodes[: part.num_own]], start = np.arange(start, stop), stop
+    for rows in chunks(len(out), ROWS_AT_ONCE):
+        out[rows] = kept.take(places[rows], 0)
     return out
