@@ -82,7 +82,9 @@ class MeanPool(Encoder):
         x: Any = part.inputs
         for there, bias, back in zip(self.linears, self.biases, self.returns, strict=True):
             h = there(x)
-            x = linear_prelu(mean_pool(h, bias, self.slope, part.hypergraph), *back.parameters(), self.slope)
+            x = linear_prelu(
+                mean_pool(h, bias, self.slope, part.hypergraph), back.weight, back.bias, self.slope
+            )
             if self.training and self.dropout:
                 x = activate(x, 1.0, self.dropout)
         return x, h

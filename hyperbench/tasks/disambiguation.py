@@ -13,6 +13,8 @@ from hyperbench.tasks.matching import Candidates
 from hyperbench.tasks.sampling import Unsupported, collect, distinct, pair_keys, step
 
 FEWEST_CUTS = 40
+_ENOUGH = 3000
+"""Siblings on which matching can balance the shortcuts."""
 _WHOLE = -1
 """In place of a split, for a hyperedge that was not cut."""
 
@@ -31,16 +33,19 @@ class Disambiguation:
         self.positives = pair_keys(self.siblings[:, 0], self.siblings[:, 1], self.width)
         self.eligible = hypergraph.sizes() >= SMALLEST_HALF
         self.eligible[self.siblings] = True
-        self._splits: dict[int, np.ndarray] = {}
+        self._shares: dict[int, np.ndarray] = {}
+
+    def shares(self, fold: int) -> np.ndarray:
+        """For each half, its twentieth of the siblings: first train, then valid, and the rest test."""
+        if fold not in self._shares:
+            rank = draws.permutation(len(self.siblings), "disambiguation", fold)
+            self._shares[fold] = np.full(self.width, _WHOLE, np.int8)
+            self._shares[fold][self.siblings] = (rank // max(10, len(rank) // 20))[:, None]
+        return self._shares[fold]
 
     def splits(self, fold: int) -> np.ndarray:
         """For each hyperedge, the index of its split in `SPLITS`."""
-        if fold not in self._splits:
-            rank = draws.permutation(len(self.siblings), "disambiguation", fold)
-            splits = np.full(self.width, _WHOLE, np.int8)
-            splits[self.siblings] = np.minimum(rank // max(10, len(rank) // 20), 2)[:, None]
-            self._splits[fold] = splits
-        return self._splits[fold]
+        return np.minimum(self.shares(fold), 2)
 
     def paper(self, fold: int, split: str) -> tuple[np.ndarray, np.ndarray, float]:
         splits, name = self.splits(fold), ("disambiguation", "paper", fold, split)
@@ -59,11 +64,19 @@ class Disambiguation:
         return positives, collect(proposals(), len(positives), *name), 1.0
 
     def hard(self, fold: int, split: str) -> tuple[np.ndarray, np.ndarray, float]:
-        splits, own = self.splits(fold), SPLITS.index(split)
-        left, right = (splits[side] for side in np.divmod(self._candidates.keys, self.width))
-        allowed = (np.maximum(left, right) == own) & ((left == right) | (np.minimum(left, right) == _WHOLE))
-        positives, negatives = self._candidates.match(np.flatnonzero(allowed), "disambiguation", fold, split)
-        return positives, negatives, 2 * len(positives) / np.count_nonzero(splits == own)
+        """A small split cannot set its own prices, so other shares are matched beside it and dropped."""
+        own, name = SPLITS.index(split), ("disambiguation", fold, split)
+        pools = self.splits(fold) if split == "test" else self.shares(fold)
+        left, right = (pools[side] for side in np.divmod(self._candidates.keys, self.width))
+        pool, alone = np.maximum(left, right), (left == right) | (np.minimum(left, right) == _WHOLE)
+        if split == "test":
+            matched = self._candidates.match(np.flatnonzero(alone & (pool == own)), *name)
+        else:
+            rows = np.flatnonzero(alone & (pool >= own) & (pool <= own + 20 * _ENOUGH // len(self.siblings)))
+            both = self._candidates.in_pools(rows, pool[rows]).match(np.arange(len(rows)), *name)
+            mine = pools[both[0] // self.width] == own
+            matched = both[0][mine], both[1][mine]
+        return *matched, 2 * len(matched[0]) / np.count_nonzero(pools == own)
 
     @cached_property
     def _candidates(self) -> Candidates:

@@ -66,6 +66,11 @@ class Candidates:
                 bins[part, column] = (score > edges[column][:, None]).sum(axis=0, dtype=np.uint8)
         return cls(keys, np.arange(len(keys)) < len(positives), cells, bins)
 
+    def in_pools(self, rows: np.ndarray, pools: np.ndarray) -> "Candidates":
+        """Those at `rows`, to be matched each within its own pool, and all at the same prices."""
+        cells = self.cells[rows] * (pools.max(initial=0) + np.int32(1)) + pools
+        return Candidates(self.keys[rows], self.positive[rows], cells, self.bins[rows])
+
     def match(self, rows: np.ndarray, *name: object) -> tuple[np.ndarray, np.ndarray]:
         """Among the candidates at `rows`, the keys of the positives that find a negative, and of those."""
         market = _Market(self, rows, *name)

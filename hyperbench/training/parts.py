@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 
 from hyperbench.hypergraph import Features, Hypergraph, Rows
@@ -28,7 +27,7 @@ class Partitions:
         self.hypergraph, self.features, self.device, self.overlap = hypergraph, features, device, overlap
         each = np.arange(len(assignment) + 1, dtype=hypergraph.memberships.indptr.dtype)
         self._nodes = Rows(each, assignment, int(assignment.max()) + 1).transpose()
-        values = features.nnz * 4 if sp.issparse(features) else features.size
+        values = features.size if isinstance(features, np.ndarray) else features.nnz * 4
         self._keep = len(self) == 1 or 4 * values + 32 * hypergraph.num_incidences <= IN_MEMORY
         self._kept: dict[int, Part] = {}
 

@@ -99,13 +99,8 @@ def shared(features: Features, hypergraph: Hypergraph, width: int) -> tuple[Proj
     pairing = Operator.scaled(members, members.transpose(), (members.lengths() - 1.0) ** -0.5)
     x = projection(features[nodes])
     sums, own = pairing @ x, x * torch.from_numpy(pairing.matrix().power(2).sum(0)).sqrt()[:, None]
-    agreement, directions = _eigen((_gram(sums) - _gram(own)) / len(local))
+    agreement, directions = _eigen((sums.T @ sums - own.T @ own) / len(local))
     return projection.then(directions[:, :width]), agreement[:width]
-
-
-def _gram(x: Tensor) -> Tensor:
-    columns = x.T.contiguous()
-    return linear(columns, columns)
 
 
 def whitening(rows: np.ndarray) -> Projection:

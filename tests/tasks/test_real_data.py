@@ -6,7 +6,7 @@ import pytest
 import hyperbench
 from hyperbench.metrics import average_precision
 from hyperbench.names import TASKS
-from hyperbench.tasks.shortcuts import LAYOUT_SHORTCUTS
+from hyperbench.tasks.shortcuts import LAYOUT_SHORTCUTS, shortcut_aps
 
 pytestmark = pytest.mark.usefixtures("real_data")
 
@@ -25,6 +25,15 @@ def test_no_shortcut_wins(dataset):
     )
     assert hard / paper >= 0.5
     assert manifest.tasks["disambiguation"].protocols["hard"].positives_kept == pytest.approx(hard / paper)
+
+
+@pytest.mark.parametrize("split", ["train", "valid"])
+@pytest.mark.parametrize("dataset", ["dblp", "dbis"])
+def test_no_shortcut_wins_on_the_small_splits(dataset, split):
+    """With some 100 pairs a fold, even ids reach 0.58 by chance."""
+    task = hyperbench.load(dataset, task="disambiguation")
+    folds = [task.pairs(split, "hard", fold) for fold in task.folds]
+    assert max(shortcut_aps(task.name, task.hypergraph, folds).values()) <= 0.6
 
 
 def test_dblp_leaves_something_to_learn_and_has_no_leak():
