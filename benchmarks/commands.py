@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
@@ -79,8 +80,7 @@ def steps(nodes: int) -> dict[str, tuple]:
 
 
 def time_steps(nodes: int) -> dict[str, list[str]]:
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ.update(HYPERBENCH_HOME=f"{folder}/home", HYPERBENCH_MIRROR=f"{folder}/mirror")
         return {
             name: [f"{seconds(way):.2f}" if way else "" for way in ways]
@@ -89,9 +89,8 @@ def time_steps(nodes: int) -> dict[str, list[str]]:
 
 
 def time_board(board: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(board, f"{folder}/leaderboard")
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        shutil.copytree(board, "leaderboard")
         hyperbench.run(hyperbench.load("dblp", TASK), "random", seed=9).save(Path("result.json"))
         submit = "submit result.json --method timed --authors Nobody"
         for command in (

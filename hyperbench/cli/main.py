@@ -1,6 +1,8 @@
 """The `hyperbench` command. A subcommand's module is imported only when it is used."""
 
+import atexit
 import errno
+import gc
 import signal
 from importlib import import_module
 from typing import Any
@@ -65,4 +67,7 @@ def cli() -> None:
 def main() -> None:
     # A scheduler's SIGTERM then unwinds like Ctrl-C, which removes partial files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # torch and numba make a million objects that never die. Scanning them takes a second, on import and exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     cli(prog_name="hyperbench")
