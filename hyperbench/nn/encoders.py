@@ -80,6 +80,7 @@ class MeanPool(Encoder):
     def states(self, part: Part) -> tuple[Tensor, Tensor]:
         """The output, and the last layer's W1 x, from which its hyperedge states follow."""
         x: Any = part.inputs
+        back: Any
         for there, bias, back in zip(self.linears, self.biases, self.returns, strict=True):
             h = there(x)
             x = linear_prelu(
