@@ -31,7 +31,8 @@ class Contrast(Objective):
 
     def loss(self, part: Part) -> Tensor:
         a, b = (part.view(self.config.drop_features, self.config.drop) for _ in "ab")
-        return self.compare(*abreast(lambda view: self.head(self.encoder(view)), a, b, [*self.parameters()]))
+        used = [p for module in (self.encoder, self.head) for p in module.parameters() if p.requires_grad]
+        return self.compare(*abreast(lambda view: self.head(self.encoder(view)), a, b, used))
 
     def compare(self, a: Tensor, b: Tensor) -> Tensor:
         return info_nce(a, b, self.config.negatives, self.config.temperature)
