@@ -1,6 +1,7 @@
 """Pairs for disambiguation: were these two hyperedges one?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,8 @@ from hyperbench.tasks.sampling import Unsupported, collect, distinct, pair_keys,
 FEWEST_CUTS = 40
 _ENOUGH = 3000
 """Siblings on which matching can balance the shortcuts."""
+_TEST_CEILINGS = {"cohesion": 1700, "company": 1700}
+"""Balancing these in full would leave less than half of the test positives of `dbis`."""
 _WHOLE = -1
 """In place of a split, for a hyperedge that was not cut."""
 
@@ -70,7 +73,8 @@ class Disambiguation:
         left, right = (pools[side] for side in np.divmod(self._candidates.keys, self.width))
         pool, alone = np.maximum(left, right), (left == right) | (np.minimum(left, right) == _WHOLE)
         if split == "test":
-            matched = self._candidates.match(np.flatnonzero(alone & (pool == own)), *name)
+            candidates = replace(self._candidates, ceilings=_TEST_CEILINGS)
+            matched = candidates.match(np.flatnonzero(alone & (pool == own)), *name)
         else:
             rows = np.flatnonzero(alone & (pool >= own) & (pool <= own + 20 * _ENOUGH // len(self.siblings)))
             both = self._candidates.in_pools(rows, pool[rows]).match(np.arange(len(rows)), *name)

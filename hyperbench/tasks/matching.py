@@ -6,7 +6,8 @@ positives dear and its negatives cheap, until the two histograms agree. Giving e
 negative would not do, since that negative is nearly always the weaker of the two.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -41,6 +42,9 @@ class Candidates:
     """int32 cell: the octaves of the overlap, the common neighbours and both ends' links."""
     bins: np.ndarray
     """uint8, candidates x shortcuts."""
+    shortcuts: list[str]
+    ceilings: Mapping[str, int] = field(default_factory=dict)
+    """The most that a bin of these shortcuts may cost. They are balanced in part, and more positives stay."""
 
     @classmethod
     def describe(
@@ -54,22 +58,24 @@ class Candidates:
             grid = grid * 64 + np.frexp(values)[1]  # The exponent is exact, which a logarithm is not.
         cells = np.searchsorted(distinct(grid), grid).astype(np.int32)
 
-        def scores(rows: np.ndarray | slice) -> list[np.ndarray]:
+        def scores(rows: np.ndarray | slice) -> list[tuple[str, np.ndarray]]:
             named = id_scores(left[rows], right[rows]) | structure_scores(task, found.take(rows))
-            return [score for variants in named.values() for score in variants]
+            return [(name, score) for name, variants in named.items() for score in variants]
 
-        sample = subset(np.arange(len(positives)), _PRICED, task, "quantiles")
-        edges = [np.sort(score)[np.arange(1, _BINS) * len(score) // _BINS] for score in scores(sample)]
+        sample = scores(subset(np.arange(len(positives)), _PRICED, task, "quantiles"))
+        edges = [np.sort(score)[np.arange(1, _BINS) * len(score) // _BINS] for _, score in sample]
         bins = np.empty((len(keys), len(edges)), np.uint8)
         for part in chunks(len(keys), 1 << 15):
-            for column, score in enumerate(scores(part)):
+            for column, (_, score) in enumerate(scores(part)):
                 bins[part, column] = (score > edges[column][:, None]).sum(axis=0, dtype=np.uint8)
-        return cls(keys, np.arange(len(keys)) < len(positives), cells, bins)
+        return cls(keys, np.arange(len(keys)) < len(positives), cells, bins, [name for name, _ in sample])
 
     def in_pools(self, rows: np.ndarray, pools: np.ndarray) -> "Candidates":
         """Those at `rows`, to be matched each within its own pool, and all at the same prices."""
         cells = self.cells[rows] * (pools.max(initial=0) + np.int32(1)) + pools
-        return Candidates(self.keys[rows], self.positive[rows], cells, self.bins[rows])
+        return replace(
+            self, keys=self.keys[rows], positive=self.positive[rows], cells=cells, bins=self.bins[rows]
+        )
 
     def match(self, rows: np.ndarray, *name: object) -> tuple[np.ndarray, np.ndarray]:
         """Among the candidates at `rows`, the keys of the positives that find a negative, and of those."""
@@ -93,6 +99,8 @@ class _Market:
         offered = draws.below(sizes[groups], rows, *name, "offer") < _SPARE * quotas[groups]
         self.rows, self.groups, self.bins = rows[offered], groups[offered], candidates.bins
         self.signs = (self.groups & 1) * 2 - 1
+        ceilings = [candidates.ceilings.get(each, _ROUNDS * _TOP_GAIN) for each in candidates.shortcuts]
+        self.ceilings = np.repeat(ceilings, _BINS)
         self.noise = draws.below(_NOISE, self.rows, *name, "noise", len(rows))
 
         sizes = np.bincount(self.groups, minlength=len(sizes))
@@ -130,6 +138,7 @@ class _Market:
                 break
             gains = np.where(excess * last < 0, gains // 2 + 1, np.minimum(gains * 3 // 2 + 1, _TOP_GAIN))
             prices, last = prices + np.sign(excess) * (gains * np.abs(excess) // (totals + _DAMPING)), excess
+            prices = prices.clip(-self.ceilings, self.ceilings)
         return best
 
     def _indicators(self, part: slice) -> sp.csr_array:

@@ -1,9 +1,10 @@
-"""Integer statistics of the surroundings of pairs, for matching and for the shortcuts.
+"""Statistics of the surroundings of pairs, for matching and for the shortcuts.
 
 The two tasks mirror each other. An *end* is one side of a pair, and its *links* are a hyperedge's nodes or a
 node's hyperedges. Two ends are neighbours if they share a link.
 """
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from hyperbench.hardware import thread_count
 from hyperbench.hypergraph import Hypergraph, Rows, chunks
-from hyperbench.tasks.visiting import Links, compare
+from hyperbench.tasks.visiting import UNIT, Links, compare, describe
 
 SAMPLING_BUDGET = 1 << 26
 """Visits to neighbours that one call spends on estimates, once exact counts cost too much."""
@@ -37,6 +38,16 @@ class Surroundings:
     """A link's load is the number of ends it has: a member's degree, or the size of a node's hyperedge."""
     load_min: np.ndarray
     load_max: np.ndarray
+    privacy: np.ndarray
+    """The mean of 1 / load."""
+    cohesion: np.ndarray
+    """How many neighbours have both of two links, on average."""
+    closest: np.ndarray
+    """The largest share of the links that one neighbour has too."""
+    company: np.ndarray
+    """A neighbour's half-octave of links, on average over the visits to neighbours."""
+    contained: np.ndarray
+    """The share of those visits that reach a neighbour with no link elsewhere."""
 
     def take(self, rows: np.ndarray | slice) -> "Surroundings":
         return Surroundings(*(values[..., rows] for values in vars(self).values()))
@@ -63,37 +74,50 @@ def surroundings(
 
     loads = np.concatenate(
         [_loads(links, ends, ids[part]) for part in chunks(len(ids), 1 << 20)]
-        or [np.empty((3, 0), np.int64)],
+        or [np.empty((4, 0), np.int64)],
         axis=1,
     )
     visits = loads[0]
     swap = visits[first] < visits[second]
     heavy, light = np.where(swap, second, first), np.where(swap, first, second)
     cutoffs = _cutoffs(visits, heavy, light, len(links), budget)
-    overlap, common, products = _count(links, ends, ids, cutoffs, heavy, light)
+    overlap, common, products = _compare(links, ends, ids, cutoffs, heavy, light)
     everyone = np.arange(len(ids))
     cutoffs = _cutoffs(visits, everyone, everyone, len(links), budget)
-    _, neighbours, squares = _count(links, ends, ids, cutoffs, everyone, everyone)
+    neighbours, squares, couples, most, total, octaves, inside = _in_threads(
+        describe, links, ends, len(ids), lambda part: (ids[part], cutoffs[part])
+    )
     norms = np.sqrt(np.maximum(squares, 1))  # IEEE 754 fixes every bit of a root, a product and a quotient.
     diffusion = products / (norms[first] * norms[second])
+    lengths = links.lengths(ids).astype(np.int64)
+    integer = np.promote_types(links.indptr.dtype, ends.indptr.dtype)
+    counts = [values.astype(integer) for values in (neighbours, lengths, *loads[:3])]
+    means = [
+        (values / np.maximum(among, 1)).astype(np.float32)
+        for values, among in [
+            (loads[3], UNIT * lengths),
+            (couples, lengths * (lengths - 1)),
+            (most, lengths),
+            (octaves, total),
+            (inside, total),
+        ]
+    ]
 
     def both(values: np.ndarray) -> np.ndarray:
-        values = values.astype(np.promote_types(links.indptr.dtype, ends.indptr.dtype))
         one, other = values[first], values[second]
         return np.stack([np.minimum(one, other), np.maximum(one, other)])
 
-    return Surroundings(
-        overlap, common, diffusion, both(neighbours), both(links.lengths(ids)), *map(both, loads)
-    )
+    return Surroundings(overlap, common, diffusion, *map(both, counts + means))
 
 
 def _loads(links: Rows, ends: Rows, ids: np.ndarray) -> np.ndarray:
-    """3 x ids: the sum, least and greatest of the loads of each end's links; 0 if it has none."""
+    """4 x ids: the sum, least and greatest of each end's loads, and the sum of `UNIT` over them; or 0."""
     rows = links.take(ids)
     loads, linked = ends.lengths(rows.indices).astype(np.int64), rows.lengths() > 0
-    result = np.zeros((3, len(ids)), np.int64)
-    for row, reduction in zip(result, (np.add, np.minimum, np.maximum), strict=True):
-        row[linked] = reduction.reduceat(loads, rows.indptr[:-1][linked])
+    result = np.zeros((4, len(ids)), np.int64)
+    reductions = (np.add, loads), (np.minimum, loads), (np.maximum, loads), (np.add, UNIT // loads)
+    for row, (reduction, values) in zip(result, reductions, strict=True):
+        row[linked] = reduction.reduceat(values, rows.indptr[:-1][linked])
     return result
 
 
@@ -113,7 +137,7 @@ def _cutoffs(visits: np.ndarray, heavy: np.ndarray, light: np.ndarray, width: in
     return np.clip(width * allowed // np.maximum(visits, 1), 1, width)
 
 
-def _count(
+def _compare(
     links: Rows, ends: Rows, ids: np.ndarray, cutoffs: np.ndarray, heavy: np.ndarray, light: np.ndarray
 ) -> np.ndarray:
     """3 x pairs: the overlap, common neighbours and product of walks of `ids[heavy]` and `ids[light]`.
@@ -122,19 +146,34 @@ def _count(
     """
     count = len(heavy)
     order = np.sort(heavy.astype(np.int64) * count + np.arange(count)) % max(count, 1)
+
+    def arguments(part: slice) -> tuple[np.ndarray, ...]:
+        one, other = heavy[order[part]], light[order[part]]
+        return ids[one], ids[other], cutoffs[one]
+
     result = np.empty((3, count), np.int64)
+    result[:, order] = _in_threads(compare, links, ends, count, arguments)
+    return result
+
+
+def _in_threads(
+    kernel: Callable[..., np.ndarray],
+    links: Rows,
+    ends: Rows,
+    count: int,
+    arguments: Callable[[slice], tuple[np.ndarray, ...]],
+) -> np.ndarray:
+    """The `count` columns that `kernel` gives, made part by part."""
     # One signature, hence one compilation, serves mapped and fresh arrays alike.
     arrays = [array.view() for array in (links.indptr, links.indices, ends.indptr, ends.indices)]
     for array in arrays:
         array.flags.writeable = False
 
-    def run(part: slice) -> None:
-        rows = order[part]
+    def run(part: slice) -> np.ndarray:
         table = np.zeros((1 << len(links).bit_length(), 4), np.int32)  # Only hubs touch much of these.
         visited = np.empty((len(ends.indices), 2), np.int32)
-        one, other, cutoff = ids[heavy[rows]], ids[light[rows]], cutoffs[heavy[rows]]
-        result[:, rows] = compare(Links(*arrays), one, other, cutoff, table, visited)
+        return kernel(Links(*arrays), *arguments(part), table, visited)
 
     with ThreadPoolExecutor(_WORKERS) as pool:
-        list(pool.map(run, chunks(count, min(max(-(-count // _WORKERS), 1 << 12), 1 << 21))))
-    return result
+        parts = chunks(max(count, 1), min(max(-(-count // _WORKERS), 1 << 12), 1 << 21))
+        return np.concatenate(list(pool.map(run, parts)), axis=1)

@@ -73,6 +73,8 @@ def structure_scores(task: str, found: Surroundings) -> Scores:
         "common neighbours": [found.common],
         "jaccard": [found.common / found.union()],
         "weighted neighbours": [found.diffusion],
+        "cohesion": [*found.privacy, *found.cohesion, *found.closest],
+        "company": [*found.company, *found.contained],
     }
 
 

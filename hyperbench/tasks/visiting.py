@@ -1,5 +1,6 @@
-"""The compiled loop behind `neighbours`, whose words it uses. Its integers go into digests."""
+"""The compiled loops behind `neighbours`, whose words they use. Their integers go into digests."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,12 @@ from numba import njit
 
 from hyperbench.prefetching import prefetch
 
-_UNIT = 1 << 12
+UNIT = 1 << 12
 """The fixed-point 1 of a walk's weights."""
 _END, _GROUP, _PAIR, _WEIGHT = range(4)
 """A slot of the table: an end, the last group and pair that reached it, and the group's weight there."""
+_SHARED = _PAIR
+"""With no pairs, that column counts the links that the end shares with the group."""
 _EARLY = 24
 """The links of an end that are asked for ahead of time."""
 
@@ -43,13 +46,10 @@ def compare(
         _look_ahead(graph, light, pair)
         if pair == 0 or one != heavy[pair - 1]:
             _look_ahead(graph, heavy, pair)
-            group, mask, count = group + 1, 0, _visit(graph, one, cutoff, visited)
-            while mask < min(8 * count, len(table) - 1):
-                mask = 2 * mask + 1
+            group, count = group + 1, _visit(graph, one, cutoff, visited)
+            mask = _mask(table, count)
             for at in range(count):
-                slot = _find(table, mask, group, visited[at, 0])
-                table[slot, _WEIGHT] = table[slot, _WEIGHT] * (table[slot, _GROUP] == group) + visited[at, 1]
-                table[slot, _END], table[slot, _GROUP] = visited[at, 0], group
+                _enter(table, mask, group, visited[at, 0], visited[at, 1])
         common = shared = product = 0
         for at in range(_visit(graph, other, cutoff, visited)):
             end = visited[at, 0]
@@ -68,6 +68,45 @@ def compare(
         )
         result[1, pair] = common * width // cutoff
         result[2, pair] = product * (width // cutoff)
+    return result
+
+
+@njit(cache=True, nogil=True)
+def describe(
+    graph: Links, origins: np.ndarray, cutoffs: np.ndarray, table: np.ndarray, visited: np.ndarray
+) -> np.ndarray:
+    """7 x origins: the neighbours and the square of the walk; then, of the links shared with a neighbour,
+    the ordered couples, the most, the total, the total by the neighbour's half-octave of links, and the total
+    where it has no other link.
+    """
+    link_starts, width = graph.link_starts, len(graph.link_starts) - 1
+    result = np.empty((7, len(origins)), np.int64)
+    for index in range(len(origins)):
+        origin, cutoff, group, found = origins[index], cutoffs[index], index + 1, 0
+        _look_ahead(graph, origins, index)
+        count = _visit(graph, origin, cutoff, visited)
+        mask = _mask(table, count)
+        for at in range(count):
+            slot, new = _enter(table, mask, group, visited[at, 0], visited[at, 1])
+            prefetch(link_starts, visited[at, 0])
+            table[slot, _SHARED] = 1 if new else table[slot, _SHARED] + 1
+            visited[found, 0] = slot
+            found += new
+        neighbours = square = couples = most = total = octaves = inside = 0
+        for slot in visited[:found, 0]:
+            end, shared, weight = table[slot, _END], table[slot, _SHARED], table[slot, _WEIGHT]
+            links = link_starts[end + 1] - link_starts[end]
+            square += weight // links * weight
+            if end != origin:
+                neighbours += 1
+                couples += shared * (shared - 1)
+                most = max(most, shared)
+                total += shared
+                octaves += shared * math.frexp(float(links) * links)[1]
+                inside += shared * (shared == links)
+        scale = width // cutoff
+        result[0, index], result[1, index] = neighbours * width // cutoff, square * scale
+        result[2:, index] = couples * scale, most, total, octaves, inside
     return result
 
 
@@ -93,13 +132,31 @@ def _visit(graph: Links, origin: int, cutoff: int, visited: np.ndarray) -> int:
     count = 0
     for position in range(link_starts[origin], link_starts[origin + 1]):
         start, stop = end_starts[links[position]], end_starts[links[position] + 1]
-        weight = _UNIT // (stop - start) + 1
+        weight = UNIT // (stop - start) + 1
         for at in range(start, stop):
             if ends[at] >= cutoff:
                 break
             visited[count, 0], visited[count, 1] = ends[at], weight
             count += 1
     return count
+
+
+@njit(inline="always")
+def _mask(table: np.ndarray, count: int) -> int:
+    mask = 0
+    while mask < min(8 * count, len(table) - 1):
+        mask = 2 * mask + 1
+    return mask
+
+
+@njit(inline="always")
+def _enter(table: np.ndarray, mask: int, group: int, end: int, weight: int) -> tuple[int, bool]:
+    """Add to the group's weight at `end`. Returns its slot, and whether that is new."""
+    slot = _find(table, mask, group, end)
+    known = table[slot, _GROUP] == group
+    table[slot, _WEIGHT] = table[slot, _WEIGHT] * known + weight
+    table[slot, _END], table[slot, _GROUP] = end, group
+    return slot, not known
 
 
 @njit(inline="always")

@@ -37,6 +37,28 @@ def test_statistics_equal_those_from_sets(task, incidences):
     ]:
         assert actual.T.tolist() == [sorted([reduce(values[a]), reduce(values[b])]) for a, b in pairs]
 
+    def mean(values):
+        return np.mean(values or [0])
+
+    def shared(one):
+        return [len(links[one] & links[other]) for other in near[one]]
+
+    def visited(one):
+        return [other for other in near[one] for _ in links[one] & links[other]]
+
+    def together(one):
+        return [sum({*two} <= links[other] for other in near[one]) for two in combinations(links[one], 2)]
+
+    for actual, value in [
+        (found.privacy, lambda one: mean([1 / load for load in loads[one] if load])),
+        (found.cohesion, lambda one: mean(together(one))),
+        (found.closest, lambda one: max(shared(one), default=0) / max(len(links[one]), 1)),
+        (found.company, lambda one: mean([(len(links[other]) ** 2).bit_length() for other in visited(one)])),
+        (found.contained, lambda one: mean([links[other] <= links[one] for other in visited(one)])),
+    ]:
+        values = np.array([value(one) for one in range(9)])
+        assert actual == pytest.approx(np.sort([values[left], values[right]], axis=0), abs=1e-3)
+
     dense = np.array([[link in own for link in range(9)] for own in links], float)
     walks = dense / np.maximum(dense.sum(axis=0), 1) @ dense.T / np.sqrt(np.maximum(dense.sum(axis=1), 1))
     walks /= np.maximum(np.linalg.norm(walks, axis=1, keepdims=True), 1e-9)
