@@ -1,7 +1,6 @@
 """Pairs for disambiguation: were these two hyperedges one?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -73,8 +72,8 @@ class Disambiguation:
         left, right = (pools[side] for side in np.divmod(self._candidates.keys, self.width))
         pool, alone = np.maximum(left, right), (left == right) | (np.minimum(left, right) == _WHOLE)
         if split == "test":
-            candidates = replace(self._candidates, ceilings=_TEST_CEILINGS)
-            matched = candidates.match(np.flatnonzero(alone & (pool == own)), *name)
+            rows = np.flatnonzero(alone & (pool == own))
+            matched = self._candidates.match(rows, *name, ceilings=_TEST_CEILINGS)
         else:
             rows = np.flatnonzero(alone & (pool >= own) & (pool <= own + 20 * _ENOUGH // len(self.siblings)))
             both = self._candidates.in_pools(rows, pool[rows]).match(np.arange(len(rows)), *name)

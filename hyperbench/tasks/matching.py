@@ -7,7 +7,7 @@ negative would not do, since that negative is nearly always the weaker of the tw
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -43,8 +43,6 @@ class Candidates:
     bins: np.ndarray
     """uint8, candidates x shortcuts."""
     shortcuts: list[str]
-    ceilings: Mapping[str, int] = field(default_factory=dict)
-    """The most that a bin of these shortcuts may cost. They are balanced in part, and more positives stay."""
 
     @classmethod
     def describe(
@@ -77,15 +75,22 @@ class Candidates:
             self, keys=self.keys[rows], positive=self.positive[rows], cells=cells, bins=self.bins[rows]
         )
 
-    def match(self, rows: np.ndarray, *name: object) -> tuple[np.ndarray, np.ndarray]:
-        """Among the candidates at `rows`, the keys of the positives that find a negative, and of those."""
+    def match(
+        self, rows: np.ndarray, *name: object, ceilings: Mapping[str, int] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Among the candidates at `rows`, the keys of the positives that find a negative, and of those.
+
+        `ceilings` has the most that a bin of some shortcuts may cost. Those are then balanced only in part,
+        and more positives stay.
+        """
         market = _Market(self, rows, *name)
         sample = (
             market
             if len(market.rows) <= _PRICED
             else _Market(self, subset(market.rows, _PRICED, *name), *name)
         )
-        positives, negatives = market.couples(market.premiums(sample.fit_prices()))
+        limits = [(ceilings or {}).get(shortcut, _ROUNDS * _TOP_GAIN) for shortcut in self.shortcuts]
+        positives, negatives = market.couples(market.premiums(sample.fit_prices(np.repeat(limits, _BINS))))
         return self.keys[market.rows[positives]], self.keys[market.rows[negatives]]
 
 
@@ -99,8 +104,6 @@ class _Market:
         offered = draws.below(sizes[groups], rows, *name, "offer") < _SPARE * quotas[groups]
         self.rows, self.groups, self.bins = rows[offered], groups[offered], candidates.bins
         self.signs = (self.groups & 1) * 2 - 1
-        ceilings = [candidates.ceilings.get(each, _ROUNDS * _TOP_GAIN) for each in candidates.shortcuts]
-        self.ceilings = np.repeat(ceilings, _BINS)
         self.noise = draws.below(_NOISE, self.rows, *name, "noise", len(rows))
 
         sizes = np.bincount(self.groups, minlength=len(sizes))
@@ -119,7 +122,7 @@ class _Market:
             [self._indicators(part) @ prices for part in chunks(max(len(self.rows), 1), 1 << 16)]
         )
 
-    def fit_prices(self) -> np.ndarray:
+    def fit_prices(self, ceilings: np.ndarray) -> np.ndarray:
         """The best prices of all rounds. Shortcuts are correlated, so a bin that overshoots loses gain."""
         indicators = self._indicators(slice(None))
         prices = best = last = np.zeros(indicators.shape[1], np.int64)
@@ -138,7 +141,7 @@ class _Market:
                 break
             gains = np.where(excess * last < 0, gains // 2 + 1, np.minimum(gains * 3 // 2 + 1, _TOP_GAIN))
             prices, last = prices + np.sign(excess) * (gains * np.abs(excess) // (totals + _DAMPING)), excess
-            prices = prices.clip(-self.ceilings, self.ceilings)
+            prices = prices.clip(-ceilings, ceilings)
         return best
 
     def _indicators(self, part: slice) -> sp.csr_array:

@@ -58,37 +58,56 @@ class Surroundings:
         return np.maximum(either, np.maximum(self.common, 1))
 
 
+class DistinctEnds:
+    """The distinct ends of some pairs: pair i joins `ids[first[i]]` and `ids[second[i]]`."""
+
+    def __init__(self, task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray) -> None:
+        links, ends = hypergraph.members, hypergraph.memberships
+        if task == "clustering":
+            links, ends = ends, links
+        used = np.zeros(len(links), np.bool_)
+        used[left] = used[right] = True
+        ids = np.flatnonzero(used)
+        place = np.empty(len(links), links.indices.dtype)
+        place[ids] = np.arange(len(ids))
+        self.links, self.ends, self.ids, self.first, self.second = links, ends, ids, place[left], place[right]
+        parts = chunks(max(len(ids), 1), 1 << 20)
+        self.loads = np.concatenate([_loads(links, ends, ids[part]) for part in parts], axis=1)
+
+    def compared(self, budget: int) -> np.ndarray:
+        """3 x pairs: the overlap, the common neighbours and the product of the two ends' walks.
+
+        Pairs are grouped by their heavier end, so a hub's neighbours are marked once.
+        """
+        visits, first, second, count = self.loads[0], self.first, self.second, len(self.first)
+        swap = visits[first] < visits[second]
+        heavy, light = np.where(swap, second, first), np.where(swap, first, second)
+        cutoffs = _cutoffs(visits, heavy, light, len(self.links), budget)
+        order = np.sort(heavy.astype(np.int64) * count + np.arange(count)) % max(count, 1)
+
+        def arguments(part: slice) -> tuple[np.ndarray, ...]:
+            one, other = heavy[order[part]], light[order[part]]
+            return self.ids[one], self.ids[other], cutoffs[one]
+
+        result = np.empty((3, count), np.int64)
+        result[:, order] = _in_threads(compare, self.links, self.ends, count, arguments)
+        return result
+
+
 def surroundings(
     task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray, budget: int
 ) -> Surroundings:
     """Neighbour counts are exact if they take at most `budget` visits; if not, hubs get estimates."""
-    links, ends = hypergraph.members, hypergraph.memberships
-    if task == "clustering":
-        links, ends = ends, links
-    used = np.zeros(len(links), np.bool_)
-    used[left] = used[right] = True
-    ids = np.flatnonzero(used)
-    place = np.empty(len(links), links.indices.dtype)
-    place[ids] = np.arange(len(ids))
-    first, second = place[left], place[right]
-
-    loads = np.concatenate(
-        [_loads(links, ends, ids[part]) for part in chunks(len(ids), 1 << 20)]
-        or [np.empty((4, 0), np.int64)],
-        axis=1,
-    )
-    visits = loads[0]
-    swap = visits[first] < visits[second]
-    heavy, light = np.where(swap, second, first), np.where(swap, first, second)
-    cutoffs = _cutoffs(visits, heavy, light, len(links), budget)
-    overlap, common, products = _compare(links, ends, ids, cutoffs, heavy, light)
+    pairs = DistinctEnds(task, hypergraph, left, right)
+    overlap, common, products = pairs.compared(budget)
+    links, ends, ids, loads = pairs.links, pairs.ends, pairs.ids, pairs.loads
     everyone = np.arange(len(ids))
-    cutoffs = _cutoffs(visits, everyone, everyone, len(links), budget)
+    cutoffs = _cutoffs(loads[0], everyone, everyone, len(links), budget)
     neighbours, squares, couples, most, total, octaves, inside = _in_threads(
         describe, links, ends, len(ids), lambda part: (ids[part], cutoffs[part])
     )
     norms = np.sqrt(np.maximum(squares, 1))  # IEEE 754 fixes every bit of a root, a product and a quotient.
-    diffusion = products / (norms[first] * norms[second])
+    diffusion = products / (norms[pairs.first] * norms[pairs.second])
     lengths = links.lengths(ids).astype(np.int64)
     integer = np.promote_types(links.indptr.dtype, ends.indptr.dtype)
     counts = [values.astype(integer) for values in (neighbours, lengths, *loads[:3])]
@@ -104,7 +123,7 @@ def surroundings(
     ]
 
     def both(values: np.ndarray) -> np.ndarray:
-        one, other = values[first], values[second]
+        one, other = values[pairs.first], values[pairs.second]
         return np.stack([np.minimum(one, other), np.maximum(one, other)])
 
     return Surroundings(overlap, common, diffusion, *map(both, counts + means))
@@ -135,25 +154,6 @@ def _cutoffs(visits: np.ndarray, heavy: np.ndarray, light: np.ndarray, width: in
             break
         allowed, budget = allowed // 2, min(budget, SAMPLING_BUDGET)
     return np.clip(width * allowed // np.maximum(visits, 1), 1, width)
-
-
-def _compare(
-    links: Rows, ends: Rows, ids: np.ndarray, cutoffs: np.ndarray, heavy: np.ndarray, light: np.ndarray
-) -> np.ndarray:
-    """3 x pairs: the overlap, common neighbours and product of walks of `ids[heavy]` and `ids[light]`.
-
-    Pairs are grouped by their heavier end, so a hub's neighbours are marked once.
-    """
-    count = len(heavy)
-    order = np.sort(heavy.astype(np.int64) * count + np.arange(count)) % max(count, 1)
-
-    def arguments(part: slice) -> tuple[np.ndarray, ...]:
-        one, other = heavy[order[part]], light[order[part]]
-        return ids[one], ids[other], cutoffs[one]
-
-    result = np.empty((3, count), np.int64)
-    result[:, order] = _in_threads(compare, links, ends, count, arguments)
-    return result
 
 
 def _in_threads(

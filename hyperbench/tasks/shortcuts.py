@@ -7,7 +7,7 @@ import numpy as np
 from hyperbench.archive.reader import Pairs
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.metrics import average_precision
-from hyperbench.tasks.neighbours import Surroundings, surroundings
+from hyperbench.tasks.neighbours import DistinctEnds, Surroundings, surroundings
 
 LAYOUT_SHORTCUTS = ("id distance", "id sum", "row position")
 """These read only how the data is laid out, so they must score at chance under every protocol."""
@@ -24,7 +24,8 @@ def common_neighbours(
     task_name: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray
 ) -> np.ndarray:
     """For each pair, the hyperedges that touch both hyperedges, or the nodes adjacent to both nodes."""
-    return surroundings(task_name, hypergraph, left, right, 8 * _BUDGET).common.astype(np.float64)
+    _, common, _ = DistinctEnds(task_name, hypergraph, left, right).compared(8 * _BUDGET)
+    return common.astype(np.float64)
 
 
 def shortcut_aps(task: str, hypergraph: Hypergraph, tests: Sequence[Pairs]) -> dict[str, float]:
