@@ -15,19 +15,11 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
+_LATEX_SIZE = r"\scriptsize\setlength{\tabcolsep}{3pt}"
+"""So that all columns fit the text width of the `article` class."""
 _COLUMNS = (
-    *(
-        "dataset",
-        "digest",
-        "task",
-        "protocol",
-        "rank",
-        "shared_rank",
-        "method",
-        "ap",
-        "ci95_low",
-        "ci95_high",
-    ),
+    *("dataset", "digest", "task", "protocol"),
+    *("rank", "shared_rank", "method", "ap", "ci95_low", "ci95_high"),
     *("auroc", "seed_std", "seeds", "track", "outside_data", "seconds", "peak_memory", "status", "authors"),
     *("code_url", "paper_url", "entry"),
 )
@@ -117,9 +109,9 @@ def latex(tables: Sequence[Table]) -> str:
             " & ".join(cell.translate(_LATEX) for cell in line) + r" \\"
             for line in (HEADER, *map(cells, table.rows))
         )
-        tabular = [r"\begin{tabular}{rlrllrrl}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-        lines = [r"\begin{table}", r"\centering", f"\\caption{{{caption}}}", *tabular, r"\end{tabular}"]
-        blocks.append("\n".join([*lines, r"\end{table}"]))
+        opening = [r"\begin{table}", r"\centering", f"\\caption{{{caption}}}", _LATEX_SIZE]
+        tabular = [r"\begin{tabular}{@{}rlrllrrl@{}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+        blocks.append("\n".join([*opening, *tabular, r"\end{tabular}", r"\end{table}"]))
     return "\n\n".join(blocks) + "\n"
 
 
