@@ -26,5 +26,8 @@ class Settings(BaseModel):
 
 def describe(error: ValidationError) -> str:
     """The first few faults that pydantic found, on one line."""
-    faults = ((".".join(map(str, fault["loc"])), fault["msg"]) for fault in error.errors()[:3])
+    faults = (
+        (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
+        for fault in error.errors()[:3]
+    )
     return "; ".join(f"{place}: {message}" if place else message for place, message in faults)

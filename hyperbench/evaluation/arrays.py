@@ -33,6 +33,8 @@ def find_reader(path: Path) -> Callable[[Path], Mapping[Any, Any]] | None:
         return _read_safetensors
     if start.startswith(b"\x80"):
         raise HyperbenchError(f"{path} is a pickle, {_NO_PICKLES}.")
+    if start.startswith(b"{") and b'"dataset"' in start:
+        raise HyperbenchError(f"{path} is a result. Give the embeddings or pair scores that it scored.")
     if path.suffix.lower() in (".npy", ".npz", ".pt", ".pth", ".safetensors"):
         raise ValueError(f"it does not start like a {path.suffix} file")
     return None

@@ -133,7 +133,10 @@ def _fit_fold(submission: PairScores, task: TaskData, protocol: str, fold: int) 
     scores = as_numbers(submission.scores[protocol, fold], what)
     count = task._archive.manifest.tasks[task.name].protocols[protocol].pairs["test"][fold]
     if scores.shape not in ((count,), (count, 1)):
-        raise HyperbenchError(f"{what} have shape {scores.shape}, but there are {count:,} test pairs. {fix}")
+        raise HyperbenchError(
+            f"{what} have shape {scores.shape}, but {task.dataset} has {count:,} test pairs there for "
+            f"{task.name}. Are they of another task or dataset? {fix}"
+        )
     scores = np.ascontiguousarray(scores.reshape(count), "<f8")
     if not np.isfinite(scores).all():
         row = np.flatnonzero(~np.isfinite(scores))[0]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hyperbench.errors import HyperbenchError, require_known
-from hyperbench.evaluation import bootstrap, checking
+from hyperbench.evaluation import bootstrap, checking, leakage
 from hyperbench.evaluation.breakdown import Tally, bands, tally
 from hyperbench.evaluation.heads import Head, open_head
 from hyperbench.evaluation.reading import from_memory, read_submission
@@ -21,7 +21,7 @@ from hyperbench.evaluation.vectors import Vectors, in_threads, labels_of
 from hyperbench.hypergraph import chunks
 from hyperbench.metrics import auroc, average_precision
 from hyperbench.names import HEADS, SPLITS
-from hyperbench.progress import progress
+from hyperbench.progress import note, progress
 from hyperbench.tasks.data import TaskData
 
 QUIET_BELOW = 10**6
@@ -59,11 +59,14 @@ def evaluate(task: TaskData, submission: Any, *, head: str | None = None, breakd
             raise HyperbenchError(
                 "Heads apply to embeddings, and this submission is pair scores. Leave the head out."
             )
-        sha256, dimensions = checking.hash_pair_scores(submission), None
+        sha256, dimensions, blind = checking.hash_pair_scores(submission), None, False
         protocols = tuple(dict.fromkeys(protocol for protocol, _ in submission.scores))
     else:
         sha256, dimensions = checking.hash_embeddings(np.asarray(submission)), submission.shape[1]
         protocols = task.protocols
+        # What `train` made is known to be of this task.
+        if blind := submission.provenance is None and leakage.blind_to_cut(task, np.asarray(submission)):
+            note(f"Warning: {leakage.BLIND}")
 
     with _open_heads(task, submission, [head] if head else list(HEADS)) as heads:
         results = _score_protocols(task, protocols, heads, breakdown)
@@ -76,6 +79,7 @@ def evaluate(task: TaskData, submission: Any, *, head: str | None = None, breakd
         dimensions=dimensions,
         sha256=sha256,
         provenance=submission.provenance,
+        blind_to_cut=blind,
         protocols=results,
     )
 

@@ -86,6 +86,8 @@ class Result(Record):
     sha256: str
     """Of the submission's values, whichever format held them."""
     provenance: Provenance | None
+    blind_to_cut: bool = False
+    """The embeddings are of features alone, or have seen the answers; see `leakage`."""
     hyperbench_version: str = __version__
     protocols: dict[str, ProtocolResult]
 
@@ -115,7 +117,7 @@ class Result(Record):
         if not path.is_file():
             raise HyperbenchError(f"There is no result file {path}. {fix}")
         if path.stat().st_size > MAX_BYTES:
-            raise HyperbenchError(f"{path} is not a result: it has over {MAX_BYTES:,} bytes. {fix}")
+            raise HyperbenchError(f"{path} is not a result, which is a small JSON file. {fix}")
         try:
             return cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
