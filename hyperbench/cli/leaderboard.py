@@ -1,7 +1,6 @@
-"""`submit` and `leaderboard`."""
+"""`hyperbench leaderboard`."""
 
 import os
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,9 @@ import click
 
 from hyperbench.cli.common import json_option, print_json, print_table
 from hyperbench.errors import HyperbenchError, require_known
-from hyperbench.evaluation.result import Result
 from hyperbench.files import write_text
-from hyperbench.leaderboard import checks, formats
-from hyperbench.leaderboard.board import PLAN, VERIFIED, Board, refuse_maintainer_edits
+from hyperbench.leaderboard import formats
+from hyperbench.leaderboard.board import ENTRIES, VERIFIED, Board, is_board, refuse_maintainer_edits
 from hyperbench.leaderboard.entry import TRACKS, to_json
 from hyperbench.leaderboard.ranking import tables
 from hyperbench.names import PROTOCOLS, TASKS
@@ -20,69 +18,23 @@ from hyperbench.progress import note
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-_NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 _TEXTS = {"markdown": formats.markdown, "latex": formats.latex, "csv": formats.as_csv}
 
 
-def _board_option(kind: click.Path = _FOLDER) -> Any:
-    return click.option("--leaderboard", "folder", type=kind, help="The board. Default: ./leaderboard.")
+def board_option(kind: click.Path = _FOLDER) -> Any:
+    about = "The board. Default: the nearest leaderboard/ at or above the working folder."
+    return click.option("--leaderboard", "folder", type=kind, help=about)
+
+
+def _say_whose_entries(board: Board) -> None:
+    """Outside a checkout, so that an entry submitted from another folder is missed at once."""
+    own = sum(board.path(ENTRIES, name).exists() for name in board.entries)
+    if shipped := len(board.entries) - own:
+        note(f"Entries in {board.folder}: {own}. Shipped with the package: {shipped}.")
 
 
 _device_option = click.option("--device", default="cpu", show_default=True, help="cpu, cuda or cuda:N.")
-
-
-@click.command()
-@click.argument("paths", metavar="RESULT...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--method", "--name", help="Its name on the board. Default: the name that `train` recorded.")
-@click.option("--authors", "--author", multiple=True, required=True, help="Separated by commas, or repeated.")
-@click.option("--description", help="A sentence or two.")
-@click.option("--code", "--code-url", "code_url", metavar="URL", help="Link to the code.")
-@click.option("--paper", "--paper-url", "paper_url", metavar="URL", help="Link to the paper.")
-@click.option("--files", "submission_url", metavar="URL", help="Link to the scored files, for rescoring.")
-@click.option("--command", help="The command that repeats the run.")
-@click.option("--track", type=click.Choice(TRACKS), help="Default: supervised for pair scores only.")
-@click.option("--outside-data", metavar="WHAT", help="Data or pretrained models used besides the task's own.")
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of your method.")
-@click.option("--search-budget", type=int, help="How many configurations you compared on validation pairs.")
-@click.option("--seed", "seeds", type=int, multiple=True, help="One for each RESULT, in order.")
-@click.option("--seconds", type=float, help="Training time of one run.")
-@click.option("--peak-memory", type=click.FloatRange(0, 1e9), metavar="GB", help="Of one run.")
-@click.option("--hardware", help="What it was trained on.")
-@click.option("--force", is_flag=True, help="Replace an entry of the same name.")
-@_board_option(_NEW_FOLDER)
-def submit_command(
-    paths: tuple[Path, ...], assignments: tuple[str, ...], force: bool, folder: Path | None, **stated: Any
-) -> None:
-    """Turn results into a leaderboard entry. Several results on one task are its seeds.
-
-    Settings, seed, time, memory and hardware come from the result if `train` or `run` made it.
-    """
-    from hyperbench.leaderboard.submitting import make_entries, save_entries
-
-    if not all("=" in assignment for assignment in assignments):
-        raise HyperbenchError("--set takes KEY=VALUE, such as epochs=50.")
-    stated["settings"] = dict(assignment.split("=", 1) for assignment in assignments) or None
-    stated["authors"] = [
-        name.strip() for names in stated["authors"] for name in names.split(",") if name.strip()
-    ]
-    if (gigabytes := stated.pop("peak_memory")) is not None:
-        stated["peak_memory"] = round(gigabytes * 1e9, 0)
-    results, board = [Result.load(path) for path in paths], Board.open(folder)
-    entries = make_entries(results, board, **stated)
-    written = [os.path.relpath(path) for path in save_entries(board, entries, force=force)]
-    click.echo("\n".join(f"Wrote {path}" for path in written))
-    for dataset in {entry.dataset for entry in entries if board.faults_of(entry)}:
-        click.echo(checks.how_to_pin(dataset))
-    if (board.folder / PLAN).is_file():
-        click.echo("\nTo open the pull request, from your fork of this repository:")
-    else:
-        click.echo("\nTo open the pull request, copy it to leaderboard/entries/ in your fork, then:")
-        written = [f"leaderboard/entries/{entry.name}.json" for entry in entries]
-    click.echo(
-        "  hyperbench leaderboard check\n"
-        f"  git switch -c {entries[0].name}\n  git add {shlex.join(written)}\n"
-        f"  git commit -m 'Add {entries[0].name}'\n  git push -u origin HEAD\n  gh pr create --fill"
-    )
 
 
 @click.group()
@@ -98,7 +50,7 @@ def leaderboard_command() -> None:
 @click.option("--track", type=click.Choice(TRACKS), help="Rank within one track.")
 @click.option("--format", "form", type=click.Choice(["table", *_TEXTS, "json"]), default="table")
 @json_option
-@_board_option()
+@board_option()
 def show(
     name: str | None, track: str | None, form: str, as_json: bool, folder: Path | None, **wanted: str | None
 ) -> None:
@@ -108,6 +60,8 @@ def show(
         note(f"Left out {fault}")
     everything, dataset = tables(board, track), name or wanted["dataset"]
     if dataset:
+        if any(listing.synthetic and listing.name == dataset for listing in board.listings):
+            raise HyperbenchError(f"{dataset} is synthetic, and the leaderboard has real data only.")
         names = (table.dataset if "@" in dataset else table.listing.name for table in everything)
         require_known("leaderboard dataset", dataset, dict.fromkeys(names))
     chosen = [
@@ -131,10 +85,13 @@ def show(
 
 @leaderboard_command.command()
 @click.option("--base", type=_FOLDER, help="A trusted copy of the board. Refuse any status that it lacks.")
-@_board_option()
+@board_option()
 def check(base: Path | None, folder: Path | None) -> None:
     """Validate every entry. It runs no method and needs no dataset."""
     board = Board.open(folder)
+    if folder and not is_board(folder):
+        raise HyperbenchError(f"{folder} has no {ENTRIES}/, so there is nothing to check. Name a board.")
+    _say_whose_entries(board)
     if base:
         refuse_maintainer_edits(board, base)
     board.require_sound()
@@ -147,7 +104,7 @@ def check(base: Path | None, folder: Path | None) -> None:
 @click.option("--tolerance", type=click.FloatRange(0, 0.02), default=0.002, show_default=True, help="In AP.")
 @click.option("--record", is_flag=True, help="Award the status. For maintainers.")
 @_device_option
-@_board_option()
+@board_option()
 def verify(
     entry: str,
     submissions: tuple[Path, ...],
@@ -177,7 +134,7 @@ def verify(
 @click.option("--retry", is_flag=True, help="Try again the methods that could not run.")
 @click.option("--dry-run", is_flag=True, help="List the runs that remain, and make none.")
 @_device_option
-@_board_option()
+@board_option()
 def fill(retry: bool, dry_run: bool, device: str, folder: Path | None, **filters: Any) -> None:
     """Make the runs in the board's plan.json that it lacks. After a kill, run it again."""
     from hyperbench.leaderboard import filling
@@ -190,12 +147,13 @@ def fill(retry: bool, dry_run: bool, device: str, folder: Path | None, **filters
 
 
 @leaderboard_command.command()
-@click.option("--out", type=_NEW_FOLDER, help="The site's folder. Default: site/, beside the board.")
-@_board_option()
+@click.option("--out", type=NEW_FOLDER, help="The site's folder. Default: site/, beside the board.")
+@board_option()
 def build(out: Path | None, folder: Path | None) -> None:
     """Write the board's README.md and the static site."""
     from hyperbench.leaderboard import site
 
     board = Board.open(folder)
+    _say_whose_entries(board)
     for path in site.build(board, out or board.folder.resolve().parent / "site"):
         click.echo(f"Wrote {os.path.relpath(path)}")

@@ -26,7 +26,7 @@ _COMMANDS = {
     "train": ("training", "Train a method and save its submission."),
     "evaluate": ("evaluate", "Score embeddings or pair scores."),
     "run": ("training", "Train a method, then evaluate it."),
-    "submit": ("leaderboard", "Turn results into a leaderboard entry."),
+    "submit": ("submit", "Turn results into a leaderboard entry."),
     "leaderboard": ("leaderboard", "Show, check, verify, fill or build the leaderboard."),
 }
 """Each command is `<name>_command` in its module."""

@@ -31,8 +31,11 @@ def published_folder() -> Path:
 def local_folder() -> Path:
     """The nearest `leaderboard/` board at or above the working folder, or else where a new one would go."""
     nearby = (folder / "leaderboard" for folder in (Path.cwd(), *Path.cwd().parents))
-    boards = (folder for folder in nearby if (folder / ENTRIES).is_dir() or (folder / PLAN).is_file())
-    return next(boards, Path.cwd() / "leaderboard")
+    return next(filter(is_board, nearby), Path.cwd() / "leaderboard")
+
+
+def is_board(folder: Path) -> bool:
+    return (folder / ENTRIES).is_dir() or (folder / PLAN).is_file()
 
 
 def read_record(path: Path, kind: type[R]) -> R:
@@ -96,7 +99,9 @@ class Board:
         if name not in self.entries or (
             reference.is_file() and read_record(reference, Entry) != self.entries[name]
         ):
-            nearest = "".join(f" Did you mean {other}?" for other in get_close_matches(name, self.entries, 1))
+            named = [stem for stem, entry in self.entries.items() if entry.method.lower() == name.lower()]
+            others = named or get_close_matches(name, self.entries, 1)
+            nearest = f" Did you mean {' or '.join(others)}?" if others else ""
             raise HyperbenchError(f"{reference} is not an entry in {self.folder / ENTRIES}.{nearest}")
         return self.entries[name]
 

@@ -67,7 +67,10 @@ def rival_faults(entry: Entry, rivals: Sequence[Entry]) -> Iterator[str]:
         # Two built-in methods can coincide, as on a dataset with no features.
         distinct = entry.built_in and rival.built_in and entry.built_in != rival.built_in
         if not distinct and any(run.sha256 in hashes for run in rival.runs):
-            yield f"It is a duplicate of {rival.name}: both scored the same values."
+            yield (
+                f"It is a duplicate of {rival.name}: both scored the same values. "
+                "To rename an entry of yours, delete its file in entries/ first."
+            )
 
 
 def _protocol_faults(scores: ProtocolResult, heads: Sequence[str]) -> Iterator[str]:

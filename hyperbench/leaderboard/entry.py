@@ -33,7 +33,7 @@ def _one_line(text: str) -> str:
 def _web_link(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[\s<>\"\\]", text):
-        raise ValueError("must be an http(s) link")
+        raise ValueError("must be an http(s) link, such as https://example.org/my-net")
     return text
 
 
@@ -82,6 +82,8 @@ class Entry(Record):
     kind: Literal["embeddings", "pair-scores"]
     outside_data: Text | None
     """What was used besides the task's own data, such as a pretrained text model."""
+    never_saw_uncut: bool = False
+    """The submitter's word, which is needed where the embeddings are blind to the cut."""
     built_in: Label | None = None
     """The method's name in hyperbench, if `hyperbench run` can repeat it."""
     command: Text | None = None
@@ -96,6 +98,10 @@ class Entry(Record):
     @property
     def name(self) -> str:
         return entry_name(self.dataset, self.version, self.task, self.method)
+
+    @property
+    def byline(self) -> str:
+        return ("; " if any("," in name for name in self.authors) else ", ").join(self.authors)
 
     @property
     def fingerprint(self) -> str:

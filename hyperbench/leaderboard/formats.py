@@ -121,7 +121,7 @@ def as_csv(tables: Sequence[Table]) -> str:
     writer.writeheader()
     for table in tables:
         for row in table.rows:
-            record = _key(table) | _record(table, row) | {"authors": ", ".join(row.entry.authors)}
+            record = _key(table) | _record(table, row) | {"authors": row.entry.byline}
             writer.writerow({key: _spreadsheet_text(value) for key, value in record.items()})
     return text.getvalue()
 

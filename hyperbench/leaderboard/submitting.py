@@ -4,6 +4,7 @@ import math
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from hyperbench import files
 from hyperbench.datasets.catalog import Listing
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.leakage import BLIND
 from hyperbench.evaluation.result import Result
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import ENTRIES, Board
@@ -21,12 +23,16 @@ from hyperbench.settings import describe
 _OF_A_RUN = ("seconds", "peak_memory", "hardware")
 
 
-def make_entries(results: Sequence[Result], board: Board, **stated: Any) -> list[Entry]:
+def make_entries(
+    results: Sequence[Result], board: Board, *, never_saw_uncut: bool = False, **stated: Any
+) -> list[Entry]:
     """One entry for each dataset and task among `results`, whose results are its seeds.
 
     `stated` holds fields of `Entry`; and `seeds` (one for each result), `seconds`, `peak_memory` and
     `hardware`. What `train` recorded in a result is used in place of the last four.
     """
+    if not never_saw_uncut and any(result.blind_to_cut for result in results):
+        raise HyperbenchError(f"{BLIND} If your model never saw an uncut hypergraph, add --never-saw-uncut.")
     stated = {key: value for key, value in stated.items() if value is not None}
     seeds = stated.pop("seeds", None) or [None] * len(results)
     if len(seeds) != len(results):
@@ -58,9 +64,13 @@ def save_entries(board: Board, entries: Sequence[Entry], *, force: bool = False)
             faults.append(f"It is over the size limit of {MAX_BYTES:,} bytes. Give fewer runs or settings.")
         if faults:
             raise HyperbenchError(f"Cannot submit {entry.name}. {faults[0]}")
-        if not force and (entry.name in board.entries or board.path(ENTRIES, entry.name).exists()):
+        earlier = board.entries.get(entry.name)
+        if earlier and earlier.built_in == earlier.method and not entry.built_in:
+            raise HyperbenchError(f"{earlier.method} is a built-in method. Give another --method name.")
+        if not force and (earlier or board.path(ENTRIES, entry.name).exists()):
             raise HyperbenchError(
-                f"The board already has {entry.name}. Give another --method name, or replace it with --force."
+                f"The board already has {entry.name}. Give another --method name, or replace it with "
+                "--force. That keeps nothing of it, so to add a seed, give all results and options again."
             )
     paths = [board.path(ENTRIES, entry.name) for entry in entries]
     for path, entry in zip(paths, entries, strict=True):
@@ -94,6 +104,7 @@ def _entry_fields(result: Result, listing: Listing) -> dict[str, Any]:
         "kind": result.kind,
         "track": "label-free" if result.kind == "embeddings" else "supervised",
         "outside_data": None,
+        "never_saw_uncut": result.blind_to_cut,
         "search_budget": None,
         "versions": {
             "hyperbench": result.hyperbench_version,
@@ -127,11 +138,12 @@ def _run_fields(result: Result, stated: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _entry(each: list[dict[str, Any]], runs: list[dict[str, Any]], stated: dict[str, Any]) -> Entry:
-    fields = each[0]
-    for key in ("method", "kind", "track", "settings", "search"):
-        if any(other.get(key) != fields.get(key) for other in each):
+    fields = each[0] | {"never_saw_uncut": any(other["never_saw_uncut"] for other in each)}
+    for key, other in product(("method", "kind", "track", "settings", "search"), each):
+        if other.get(key) != fields.get(key):
             raise HyperbenchError(
-                f"The results on {fields['dataset']}, {fields['task']} differ in their {key}. "
+                f"The results on {fields['dataset']}, {fields['task']} differ in their {key}: "
+                f"{fields.get(key)} and {other.get(key)}. "
                 "An entry holds seeds of one configuration: submit the others on their own."
             )
     for key in ("track", "settings"):

@@ -71,6 +71,8 @@ def _compare(entry: Entry, run: Run, result: Result, tolerance: float) -> float:
         raise HyperbenchError(
             f"{entry.name} does not match: this gave {result.kind} under {' and '.join(result.protocols)}."
         )
+    if result.blind_to_cut and not (entry.never_saw_uncut or entry.built_in):
+        raise HyperbenchError(f"{entry.name} may rest on a leak, and its authors have not stated otherwise.")
     largest = 0.0
     for protocol, stated in run.protocols.items():
         for what, ours in _figures(result.protocols[protocol]).items():

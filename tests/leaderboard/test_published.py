@@ -7,7 +7,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_board_is_sound():
-    assert Board.open(ROOT / "leaderboard").faults == []
+    board = Board.open(ROOT / "leaderboard")
+    assert board.faults == []
+    assert board.status(board.entries["dbis-v1-disambiguation-random"]) == "reproduced"
 
 
 def test_the_wheel_lists_every_package_and_the_board():

@@ -54,7 +54,7 @@ def test_submitted_text_stays_text(submit, result, cli):
         "latex"
     )
     row = next(csv.DictReader(io.StringIO(show("csv"))))
-    assert (row["method"], row["authors"], float(row["ap"])) == (f"'{name}", "Ada, Bo, x;'@y", 0.7)
+    assert (row["method"], row["authors"], float(row["ap"])) == (f"'{name}", "Ada, Bo; x;'@y", 0.7)
 
 
 def test_a_dataset_never_built_says_so(board, cli):

@@ -51,8 +51,29 @@ def test_never_overwrites_unless_told(submit, result, shown):
     submit("net", result(0.7))
     assert "--force" in submit("Net", result(0.8), succeeds=False).stderr
     assert shown()["rows"][0]["ap"] == 0.7
-    submit("Net", result(0.8), options=["--force"])
+    assert "replaces an entry by Ada, Bo" in submit("Net", result(0.8), options=["--force"]).stdout
     assert shown()["rows"][0]["ap"] == 0.8
+
+
+def test_a_built_in_row_is_not_replaced_by_another_method(submit, result):
+    submit(None, result(provenance=provenance()))
+    assert "built-in method" in submit("PCL", result(0.8), options=["--force"], succeeds=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [
+        (["A. Kim, D. Lee"], ["A. Kim", "D. Lee"]),
+        (["Kim, A.; Lee, D."], ["Kim, A.", "Lee, D."]),
+        (["Kim, A. and Lee, D."], ["Kim, A.", "Lee, D."]),
+        (["Müller, José", "李, 明"], ["Müller, José", "李, 明"]),
+        (["Research and Development"], ["Research and Development"]),
+    ],
+)
+def test_names_may_hold_commas(board, result, cli, shown, values, names):
+    result().save("r.json")
+    cli("submit", "r.json", "--method", "net", *(word for value in values for word in ("--authors", value)))
+    assert shown()["rows"][0]["authors"] == names
 
 
 @pytest.mark.parametrize(
@@ -62,6 +83,8 @@ def test_never_overwrites_unless_told(submit, result, shown):
         ([{"dataset": "mine", "digest": "b" * 64}], [], "not in the catalog"),
         ([{"digest": "b" * 64}], [], "download papers@1 --force"),
         ([{}, {}], [], "duplicate"),
+        ([{}, {"noise": 1, "blind_to_cut": True}], [], "--never-saw-uncut"),
+        ([{}, {"kind": "pair-scores"}], [], "embeddings and pair-scores"),
         ([{}], ["--seed", 1, "--seed", 2], "one for each"),
         ([{}], ["--code", "ftp://example.org"], "http(s)"),
         ([{}], ["--track", "supervised"], "without pair labels"),
@@ -97,8 +120,10 @@ def test_an_unpinned_dataset_is_told_how_to_pin(submit, result, cli, add_listing
     assert cli("leaderboard", "check").exit_code == 0
 
 
-def test_outside_a_checkout_own_entries_join_the_published_ones(submit, result, shown, tmp_path):
+def test_outside_a_checkout_own_entries_join_the_published_ones(submit, result, shown, cli, tmp_path):
     submit("theirs", result(0.8), options=["--leaderboard", tmp_path / "published"])
     submit("mine", result(0.7))
     assert [row["method"] for row in shown()["rows"]] == ["theirs", "mine"]
     assert [row["method"] for row in shown("--leaderboard", "leaderboard")["rows"]] == ["mine"]
+    assert "leaderboard: 1. Shipped with the package: 1." in cli("leaderboard", "check").stderr
+    assert "has no entries/" in cli("leaderboard", "check", "--leaderboard", ".").stderr

@@ -1,0 +1,92 @@
+"""`hyperbench submit`."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hyperbench.cli.leaderboard import NEW_FOLDER, board_option
+from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.result import Result
+from hyperbench.leaderboard import checks
+from hyperbench.leaderboard.board import PLAN, Board
+from hyperbench.leaderboard.entry import TRACKS
+from hyperbench.leaderboard.submitting import make_entries, save_entries
+
+
+@click.command()
+@click.argument("paths", metavar="RESULT...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--method", "--name", help="Its name on the board. Default: the name that `train` recorded.")
+@click.option(
+    "--authors",
+    "--author",
+    multiple=True,
+    required=True,
+    help="Parted by commas or semicolons, or one name for each use.",
+)
+@click.option("--description", help="A sentence or two.")
+@click.option("--code", "--code-url", "code_url", metavar="URL", help="Link to the code.")
+@click.option("--paper", "--paper-url", "paper_url", metavar="URL", help="Link to the paper.")
+@click.option("--files", "submission_url", metavar="URL", help="Link to the scored files, for rescoring.")
+@click.option("--command", help="The command that repeats the run.")
+@click.option("--track", type=click.Choice(TRACKS), help="Default: supervised for pair scores only.")
+@click.option("--outside-data", metavar="WHAT", help="Data or pretrained models used besides the task's own.")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of your method.")
+@click.option("--search-budget", type=int, help="How many configurations you compared on validation pairs.")
+@click.option("--seed", "seeds", type=int, multiple=True, help="Repeat it for each RESULT, in order.")
+@click.option("--seconds", type=float, help="Training time of one run.")
+@click.option("--peak-memory", type=click.FloatRange(0, 1e9), metavar="GB", help="Of one run.")
+@click.option("--hardware", help="What it was trained on.")
+@click.option(
+    "--never-saw-uncut", is_flag=True, help="Submit in spite of `evaluate`'s warning of a possible leak."
+)
+@click.option("--force", is_flag=True, help="Replace an entry of the same name.")
+@board_option(NEW_FOLDER)
+def submit_command(
+    paths: tuple[Path, ...], assignments: tuple[str, ...], force: bool, folder: Path | None, **stated: Any
+) -> None:
+    """Turn results into a leaderboard entry. Several results on one task are its seeds.
+
+    Settings, seed, time, memory and hardware come from the result if `train` or `run` made it.
+    """
+    if not all("=" in assignment for assignment in assignments):
+        raise HyperbenchError("--set takes KEY=VALUE, such as epochs=50.")
+    stated["settings"] = dict(assignment.split("=", 1) for assignment in assignments) or None
+    stated["authors"] = _names(stated["authors"])
+    if (gigabytes := stated.pop("peak_memory")) is not None:
+        stated["peak_memory"] = round(gigabytes * 1e9, 0)
+    results, board = [Result.load(path) for path in paths], Board.open(folder)
+    entries = make_entries(results, board, **stated)
+    written = [os.path.relpath(path) for path in save_entries(board, entries, force=force)]
+    for path, entry in zip(written, entries, strict=True):
+        click.echo(f"Wrote {path}\n  Authors: {'; '.join(entry.authors)}\n  Runs: {len(entry.runs)}")
+        if earlier := board.entries.get(entry.name):
+            click.echo(f"  It replaces an entry by {earlier.byline}, with runs: {len(earlier.runs)}")
+    for dataset in {entry.dataset for entry in entries if board.faults_of(entry)}:
+        click.echo(checks.how_to_pin(dataset))
+    if (board.folder / PLAN).is_file():
+        click.echo("\nTo open the pull request, from your fork of this repository:")
+    else:
+        click.echo(
+            "\nTo open the pull request, fork the repository that you installed hyperbench from, "
+            "copy the entry to its leaderboard/entries/, then:"
+        )
+        written = [f"leaderboard/entries/{entry.name}.json" for entry in entries]
+    click.echo(
+        "  hyperbench leaderboard check\n"
+        f"  git switch -c {entries[0].name}\n  git add {shlex.join(written)}\n"
+        f"  git commit -m 'Add {entries[0].name}'\n  git push -u origin HEAD\n  gh pr create --fill"
+    )
+
+
+def _names(values: tuple[str, ...]) -> list[str]:
+    """A comma is part of a name if something else parts the names: repeats, semicolons or BibTeX's "and"."""
+    names, text = list(values), values[0]
+    if len(values) == 1:
+        bibtex = re.split(r"\s+and\s+", text)
+        is_bibtex = len(bibtex) > 1 and all(re.fullmatch(r"[^,]+,[^,]+", name) for name in bibtex)
+        names = text.split(";") if ";" in text else bibtex if is_bibtex else text.split(",")
+    return [name.strip() for name in names if name.strip()]
