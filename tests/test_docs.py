@@ -46,7 +46,7 @@ def test_the_leaderboard_page_leads_from_embeddings_to_a_rescored_row(real_data,
     monkeypatch.chdir(tmp_path)
     count = hyperbench.load("dblp", task="disambiguation").hypergraph.num_nodes
     for seed in (0, 1):
-        np.save(f"seed{seed}.npy", np.random.default_rng(seed).normal(size=(count, 4)))
+        np.save(f"disambiguation-{seed}.npy", np.random.default_rng(seed).normal(size=(count, 4)))
     outputs = []
     for arguments in (each for page in PAGES for each in commands(page, "bash")):
         outcome = cli(*arguments)
