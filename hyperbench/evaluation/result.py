@@ -119,6 +119,7 @@ class Result(Record):
         if path.stat().st_size > MAX_BYTES:
             raise HyperbenchError(f"{path} is not a result, which is a small JSON file. {fix}")
         try:
-            return cls.model_validate_json(path.read_bytes())
-        except ValidationError as error:
-            raise HyperbenchError(f"{path} is not a result ({describe(error)}). {fix}") from None
+            return cls.model_validate(json.loads(path.read_bytes()))
+        except (ValueError, RecursionError) as error:
+            cause = describe(error) if isinstance(error, ValidationError) else f"it is not JSON: {error}"
+            raise HyperbenchError(f"{path} is not a result ({cause}). {fix}") from None
