@@ -116,6 +116,8 @@ def placement(result: Result) -> list[str]:
             f"On the leaderboard, {protocol}: would rank {place} of {len(entries) + 1}{shared}. "
             f"The best entry is {best.method}, with AP {max(aps):.4f}."
         )
+    if lines and result.blind_to_cut:
+        lines.insert(0, "These scores count only if the model never saw an uncut hypergraph.")
     return lines
 
 

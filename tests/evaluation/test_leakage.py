@@ -47,7 +47,8 @@ def test_on_real_data(real_data, dataset):
 def test_a_leak_reaches_the_board_only_by_its_authors_word(real_data, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("z.npy", smoothed("dblp", "clustering")[:, :8])
-    cli("evaluate", "dblp", "z.npy", "--task", "disambiguation", "--out", "r.json")
+    scored = cli("evaluate", "dblp", "z.npy", "--task", "disambiguation", "--out", "r.json")
+    assert "count only if" in scored.stdout
     submit, name = ("submit", "r.json", "--method", "net", "--authors", "Ada"), "dblp-v1-disambiguation-net"
     assert "--never-saw-uncut" in cli(*submit).stderr and not (tmp_path / "leaderboard").exists()
     assert cli(*submit, "--never-saw-uncut").exit_code == 0
