@@ -17,24 +17,26 @@ import hyperbench
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, languages):
+    """The language and the code of each of the page's blocks of these languages."""
+    return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def commands(page, languages):
-    """The arguments of each `hyperbench` command in the page's blocks of these languages."""
-    blocks = re.findall(rf"^```(?:{languages})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    lines = re.findall(r"(?:^|-m )hyperbench (.*)", "".join(blocks).replace("\\\n", ""), re.MULTILINE)
+    """The arguments of each `hyperbench` command in those blocks."""
+    text = "".join(code for _, code in blocks(page, languages)).replace("\\\n", "")
+    lines = re.findall(r"(?:^|-m )hyperbench (.*)", text, re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python|sh")], ids=lambda p: p.name)
 def test_examples_run(page, tmp_path, monkeypatch, empty_home):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     namespace = {"__name__": "__main__"}
-    for language, code in BLOCK.findall(page.read_text()):
+    for language, code in blocks(page, "python|sh"):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
         else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hyperbench.cli.common import json_option, print_json, print_table
+from hyperbench.cli.common import device_option, json_option, print_json, print_table
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.files import write_text
 from hyperbench.leaderboard import formats
@@ -32,9 +32,6 @@ def _say_whose_entries(board: Board) -> None:
     own = sum(board.path(ENTRIES, name).exists() for name in board.entries)
     if shipped := len(board.entries) - own:
         note(f"Entries in {board.folder}: {own}. Shipped with the package: {shipped}.")
-
-
-_device_option = click.option("--device", default="cpu", show_default=True, help="cpu, cuda or cuda:N.")
 
 
 @click.group()
@@ -103,7 +100,7 @@ def check(base: Path | None, folder: Path | None) -> None:
 @click.argument("submissions", metavar="[FILE]...", nargs=-1, type=_FILE)
 @click.option("--tolerance", type=click.FloatRange(0, 0.02), default=0.002, show_default=True, help="In AP.")
 @click.option("--record", is_flag=True, help="Award the status. For maintainers.")
-@_device_option
+@device_option
 @board_option()
 def verify(
     entry: str,
@@ -133,7 +130,7 @@ def verify(
 @click.option("--seed", multiple=True, type=int)
 @click.option("--retry", is_flag=True, help="Try again the methods that could not run.")
 @click.option("--dry-run", is_flag=True, help="List the runs that remain, and make none.")
-@_device_option
+@device_option
 @board_option()
 def fill(retry: bool, dry_run: bool, device: str, folder: Path | None, **filters: Any) -> None:
     """Make the runs in the board's plan.json that it lacks. After a kill, run it again."""

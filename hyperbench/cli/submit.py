@@ -84,9 +84,14 @@ def submit_command(
 
 def _names(values: tuple[str, ...]) -> list[str]:
     """A comma is part of a name if something else parts the names: repeats, semicolons or BibTeX's "and"."""
-    names, text = list(values), values[0]
-    if len(values) == 1:
-        bibtex = re.split(r"\s+and\s+", text)
-        is_bibtex = len(bibtex) > 1 and all(re.fullmatch(r"[^,]+,[^,]+", name) for name in bibtex)
-        names = text.split(";") if ";" in text else bibtex if is_bibtex else text.split(",")
+    text = values[0]
+    bibtex = re.split(r"\s+and\s+", text)
+    if len(values) > 1:
+        names = list(values)
+    elif ";" in text:
+        names = text.split(";")
+    elif len(bibtex) > 1 and all(re.fullmatch(r"[^,]+,[^,]+", name) for name in bibtex):
+        names = bibtex
+    else:
+        names = text.split(",")
     return [name.strip() for name in names if name.strip()]

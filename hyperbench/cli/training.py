@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hyperbench.cli.common import json_option, print_json, print_table
+from hyperbench.cli.common import device_option, json_option, print_json, print_table
 from hyperbench.errors import HyperbenchError
 from hyperbench.names import TASKS
 
@@ -55,7 +55,7 @@ def _method_options(command: Callable[..., None]) -> Callable[..., None]:
             "--dtype", type=click.Choice(["float32", "float16"]), default="float32", help="Of embeddings."
         ),
         click.option("--tune", is_flag=True, help="Search the method's grid on validation pairs."),
-        click.option("--device", default="cpu", show_default=True, help="cpu, cuda or cuda:N."),
+        device_option,
         click.option(
             "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of the method."
         ),

@@ -15,7 +15,15 @@ from hyperbench.evaluation import bootstrap, checking, leakage
 from hyperbench.evaluation.breakdown import Tally, bands, tally
 from hyperbench.evaluation.heads import Head, open_head
 from hyperbench.evaluation.reading import from_memory, read_submission
-from hyperbench.evaluation.result import SCORES_HEAD, ProtocolResult, Result, Scores, Shortcut, interval
+from hyperbench.evaluation.result import (
+    BLIND,
+    SCORES_HEAD,
+    ProtocolResult,
+    Result,
+    Scores,
+    Shortcut,
+    interval,
+)
 from hyperbench.evaluation.submission import PairScores
 from hyperbench.evaluation.vectors import Vectors, in_threads, labels_of
 from hyperbench.hypergraph import chunks
@@ -66,7 +74,7 @@ def evaluate(task: TaskData, submission: Any, *, head: str | None = None, breakd
         protocols = task.protocols
         # What `train` made is known to be of this task.
         if blind := submission.provenance is None and leakage.blind_to_cut(task, np.asarray(submission)):
-            note(f"Warning: {leakage.BLIND}")
+            note(f"Warning: {BLIND}")
 
     with _open_heads(task, submission, [head] if head else list(HEADS)) as heads:
         results = _score_protocols(task, protocols, heads, breakdown)

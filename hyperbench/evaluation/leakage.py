@@ -10,11 +10,6 @@ from hyperbench.evaluation.vectors import labels_of
 from hyperbench.tasks.cutting import SMALLEST_HALF
 from hyperbench.tasks.data import TaskData
 
-BLIND = (
-    "The embeddings put sibling halves close together, yet show no trace of the cut between them. A model "
-    "that reads only features does that. So does one trained on the clustering task or the raw source, and "
-    "then the score is void: their hypergraph holds the answers. Train on the disambiguation task itself."
-)
 _MOST_CUTS, _MOST_COLUMNS = 2000, 256
 _CLOSE, _TRACE = 10, 3
 """In standard errors: how much closer siblings must be than strangers, and a half than its sibling."""

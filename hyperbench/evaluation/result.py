@@ -21,6 +21,12 @@ NUM_REPLICATES = 256
 SCORES_HEAD = "scores"
 """The only head of a pair-score submission."""
 MAX_BYTES = 10**7
+BLIND = (
+    "The embeddings put sibling halves close together, yet show no trace of the cut between them. A model "
+    "that reads only features does that. So does one trained on the clustering task or the raw source, and "
+    "then the score is void: their hypergraph holds the answers. Train on the disambiguation task itself."
+)
+"""What `blind_to_cut` means, for the user."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
 PerFold = Annotated[list[Share], Field(min_length=NUM_FOLDS, max_length=NUM_FOLDS)]

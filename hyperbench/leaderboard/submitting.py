@@ -13,8 +13,7 @@ from pydantic import ValidationError
 from hyperbench import files
 from hyperbench.datasets.catalog import Listing
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.leakage import BLIND
-from hyperbench.evaluation.result import Result
+from hyperbench.evaluation.result import BLIND, Result
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import ENTRIES, Board
 from hyperbench.leaderboard.entry import MAX_BYTES, Entry, to_json
