@@ -27,8 +27,8 @@ import pandas as pd
 from hyperbench.building.source import Job
 from hyperbench.datasets.build import parse_memory
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.plugins import load_plugin
-from hyperbench_builders.json_records import JsonRecords
+from hyperbench.support.plugins import load_plugin
+from hyperbench_builders.readers.json_records import JsonRecords
 
 SIDES = {"ours": "hyperbench", "features": "hyperbench, with features", "plain": "plain script"}
 

@@ -17,7 +17,7 @@ from importlib import import_module
 from pathlib import Path
 
 import hyperbench
-from hyperbench.datasets.integrity import verify
+from hyperbench.datasets.verify import verify
 from hyperbench.partition.api import partition, usual_count
 
 TASK = "disambiguation"

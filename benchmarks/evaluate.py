@@ -23,9 +23,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import hyperbench
 from hyperbench.evaluation.probe import BATCH_SIZE, initial_weights
 from hyperbench.evaluation.saving import create_embeddings
-from hyperbench.files import home
 from hyperbench.hypergraph import chunks
 from hyperbench.names import HEADS, SPLITS, TASKS
+from hyperbench.support.files import home
 
 
 def write_embeddings(task, path, width, dtype):

@@ -14,7 +14,7 @@ from scipy.stats import norm
 
 from hyperbench.evaluation.bootstrap import influence, replicates
 from hyperbench.evaluation.result import interval
-from hyperbench.metrics import average_precision
+from hyperbench.support.metrics import average_precision
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ SCRIPTS = {
     "read Cornell text": {
         "hyperbench": """from pathlib import Path
 from hyperbench.building.source import Job
-from hyperbench_builders import cornell
+from hyperbench_builders.sources import cornell
 cornell.read(Job((Path("text"),), Path("fresh"), 10**9), None)""",
         "Python loop": """import scipy.sparse as sp
 nodes, hyperedges = [], []

@@ -12,7 +12,7 @@ from unittest import mock
 import hyperbench
 from hyperbench.methods.registry import get_method, method_names
 from hyperbench.training import loop
-from hyperbench.training.recipe import Recipe
+from hyperbench.training.recipe import Trainer
 
 EPOCHS = 6
 
@@ -40,6 +40,6 @@ def epoch_seconds(task: hyperbench.Task, method: str) -> float:
 if __name__ == "__main__":
     task = hyperbench.load(sys.argv[1], task=sys.argv[2])
     for name in sys.argv[3:] or [
-        name for name in method_names() if isinstance(get_method(name).compute, Recipe)
+        name for name in method_names() if isinstance(get_method(name).compute, Trainer)
     ]:
         print(f"{name:16}{1000 * epoch_seconds(task, name):8.0f}", flush=True)

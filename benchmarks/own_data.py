@@ -15,8 +15,8 @@ import xgi
 
 from hyperbench.building.source import Job
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.tables import open_table
-from hyperbench_builders import hif, table
+from hyperbench.tables.reader import open_table
+from hyperbench_builders.sources import hif, table
 
 
 def compare(job, ours, peer, theirs):

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hyperbench import draws
 from hyperbench.archive.manifest import Manifest, Recipe
 from hyperbench.building.assemble import assemble
 from hyperbench.building.source import Job, Source
 from hyperbench.hypergraph import Hypergraph
-from hyperbench_builders.synthetic import BUILDER, Options
+from hyperbench.support import draws
+from hyperbench_builders.sources.synthetic import BUILDER, Options
 
 
 def with_hubs(source: Source) -> Source:

@@ -17,13 +17,13 @@ from pathlib import Path
 import numpy as np
 
 import hyperbench
-from hyperbench import draws
 from hyperbench.building.source import Job
-from hyperbench.hardware import describe_hardware, peak_memory
 from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.partition import multilevel
 from hyperbench.partition.quality import km1
-from hyperbench.plugins import load_plugin
+from hyperbench.support import draws
+from hyperbench.support.hardware import describe_hardware, peak_memory
+from hyperbench.support.plugins import load_plugin
 
 ARRAYS = ("member_starts", "members", "membership_starts", "memberships")
 

@@ -21,15 +21,15 @@ import torch
 import hyperbench
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.methods.pcl import Contrast, PclConfig
-from hyperbench.nn.backend import reusing_memory
+from hyperbench.nn.cpu.backend import reusing_memory
 from hyperbench.nn.encoders import MeanPool
 from hyperbench.nn.linear import linear
 from hyperbench.partition.api import partition
 from hyperbench.training.adam import Adam
+from hyperbench.training.blockwise import features_or_noise
+from hyperbench.training.distributed import World
+from hyperbench.training.loader import Partitions
 from hyperbench.training.loop import run_epoch, stepping
-from hyperbench.training.parts import Partitions
-from hyperbench.training.storage import features_or_noise
-from hyperbench.training.team import Team
 
 SHAPES = {  # nodes, hyperedges, incidences, features, their density
     "dblp-shape": (10_000, 5_600, 25_000, 1_425, 0.027),
@@ -82,7 +82,7 @@ def time_ours(hypergraph, features, assignment, device: str) -> float:
 
     def epoch() -> None:
         objective.epoch += 1
-        run_epoch(objective, adam, parts, 0, Team(), lambda steps: None)
+        run_epoch(objective, adam, parts, 0, World(), lambda steps: None)
 
     with stepping(objective, parts):
         return median_seconds(epoch, device)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from hyperbench.leaderboard import site
 from hyperbench.leaderboard.board import Board, published_folder
+from hyperbench.leaderboard.render import site
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 

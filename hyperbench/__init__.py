@@ -12,16 +12,16 @@ _HOMES = {
     "HyperbenchError": "errors",
     "Hypergraph": "hypergraph",
     "PairScores": "evaluation.submission",
-    "Task": "loading",
-    "audit": "auditing",
+    "Task": "api.load",
+    "audit": "api.audit",
     "build": "datasets.api",
     "download": "datasets.api",
     "export": "exchange.export",
-    "load": "loading",
-    "partitions": "running",
+    "load": "api.load",
+    "partitions": "api.train",
     "release": "exchange.release",
-    "run": "running",
-    "train": "running",
+    "run": "api.train",
+    "train": "api.train",
 }
 __all__ = list(_HOMES)
 

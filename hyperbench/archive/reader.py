@@ -11,7 +11,7 @@ from hyperbench.archive import layout
 from hyperbench.archive.manifest import FORMAT_VERSION, Manifest
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Features, Hypergraph, Rows
-from hyperbench.settings import describe
+from hyperbench.support.settings import describe
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,8 @@ from hyperbench.archive import layout
 from hyperbench.archive.manifest import FeatureRecord, FileRecord, Manifest
 from hyperbench.archive.reader import Pairs
 from hyperbench.errors import HyperbenchError
-from hyperbench.files import sha256, write_text
 from hyperbench.hypergraph import Features, Hypergraph, Rows, chunks
+from hyperbench.support.files import sha256, write_text
 
 _CHUNK_BYTES = 1 << 28
 _TABLE_ROWS = 1 << 22

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from hyperbench import draws
 from hyperbench.archive import layout
 from hyperbench.archive.digest import content_digest
 from hyperbench.archive.manifest import Counts, Manifest, ProtocolRecord, Recipe, TaskRecord, Terms
@@ -13,17 +12,18 @@ from hyperbench.archive.reader import Archive
 from hyperbench.archive.writer import Writer
 from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
-from hyperbench.files import require_space
 from hyperbench.hypergraph import Hypergraph, index_dtype
 from hyperbench.names import PROTOCOLS, SPLITS, TASKS
-from hyperbench.progress import progress
+from hyperbench.support import draws
+from hyperbench.support.files import require_space
+from hyperbench.support.progress import progress
 from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.clustering import Clustering
-from hyperbench.tasks.cutting import cut
+from hyperbench.tasks.cut import cut
 from hyperbench.tasks.disambiguation import Disambiguation
-from hyperbench.tasks.pairing import Sampler, draw_folds
-from hyperbench.tasks.sampling import Unsupported
-from hyperbench.tasks.shortcuts import shortcut_aps
+from hyperbench.tasks.folds import Sampler, draw_folds
+from hyperbench.tasks.pair_keys import Unsupported
+from hyperbench.tasks.shortcuts.scores import shortcut_aps
 
 
 def assemble(

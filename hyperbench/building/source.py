@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hyperbench.archive.manifest import Terms
 from hyperbench.hypergraph import Features, Hypergraph
-from hyperbench.settings import Settings
+from hyperbench.support.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)

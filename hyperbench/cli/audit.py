@@ -8,7 +8,7 @@ from hyperbench.cli.common import json_option, print_json, print_table
 from hyperbench.errors import HyperbenchError
 
 if TYPE_CHECKING:
-    from hyperbench.auditing import Audit
+    from hyperbench.api.audit import Audit
 
 
 @click.command("audit")
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @json_option
 def audit_command(dataset: str, partitions: int | None, as_json: bool) -> None:
     """Score shortcuts on DATASET and check its pairs. Exits with 1 on a leak."""
-    from hyperbench.auditing import audit
+    from hyperbench.api.audit import audit
 
     report = audit(dataset, partitions=partitions)
     if as_json:

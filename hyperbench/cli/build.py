@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from hyperbench.cli.datasets import print_facts
 from hyperbench.datasets import api, summary
-from hyperbench.plugins import load_plugin, plugin_names
+from hyperbench.support.plugins import load_plugin, plugin_names
 
 _TYPES: dict[Any, click.ParamType] = {int: click.INT, float: click.FLOAT, Path: click.Path()}
 

@@ -61,7 +61,7 @@ def download_command(dataset: str, force: bool) -> None:
 @click.argument("dataset")
 def verify_command(dataset: str) -> None:
     """Re-hash a dataset on disk, and recompute its digest."""
-    from hyperbench.datasets.integrity import verify
+    from hyperbench.datasets.verify import verify
 
     if not (archive := api.cached(dataset)):
         require_known("dataset", dataset.partition("@")[0], api.known_names())
@@ -78,7 +78,7 @@ def verify_command(dataset: str) -> None:
 @click.option("--force", is_flag=True, help="Build afresh, and replace an earlier pin.")
 def pin_command(dataset: str, force: bool) -> None:
     """Record a dataset's hashes, counts and digest in the catalog. For maintainers, in a checkout."""
-    from hyperbench.datasets.pinning import pin
+    from hyperbench.datasets.pin import pin
 
     click.echo(f"Pinned {dataset} in {pin(dataset, force=force)}")
 

@@ -28,8 +28,8 @@ def evaluate_command(
     FILE is .npy, .npz, .pt, .safetensors, Parquet, CSV, TSV or word2vec text. Rows that carry a node id are
     aligned by it.
     """
+    from hyperbench.api.load import load
     from hyperbench.evaluation.result import Result
-    from hyperbench.loading import load
 
     if out:
         Result.require_savable(out)

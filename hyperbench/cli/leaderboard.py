@@ -8,13 +8,13 @@ import click
 
 from hyperbench.cli.common import device_option, json_option, print_json, print_table
 from hyperbench.errors import HyperbenchError, require_known
-from hyperbench.files import write_text
-from hyperbench.leaderboard import formats
 from hyperbench.leaderboard.board import ENTRIES, VERIFIED, Board, is_board, refuse_maintainer_edits
 from hyperbench.leaderboard.entry import TRACKS, to_json
 from hyperbench.leaderboard.ranking import tables
+from hyperbench.leaderboard.render import formats
 from hyperbench.names import PROTOCOLS, TASKS
-from hyperbench.progress import note
+from hyperbench.support.files import write_text
+from hyperbench.support.progress import note
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -95,14 +95,14 @@ def check(base: Path | None, folder: Path | None) -> None:
     click.echo(f"Entries checked: {len(board.entries)}. No faults.")
 
 
-@leaderboard_command.command()
+@leaderboard_command.command("verify")
 @click.argument("entry")
 @click.argument("submissions", metavar="[FILE]...", nargs=-1, type=_FILE)
 @click.option("--tolerance", type=click.FloatRange(0, 0.02), default=0.002, show_default=True, help="In AP.")
 @click.option("--record", is_flag=True, help="Award the status. For maintainers.")
 @device_option
 @board_option()
-def verify(
+def verify_command(
     entry: str,
     submissions: tuple[Path, ...],
     tolerance: float,
@@ -111,19 +111,19 @@ def verify(
     folder: Path | None,
 ) -> None:
     """Rescore the FILEs of ENTRY, a name or a path; with no FILE, rerun its built-in method. Then compare."""
-    from hyperbench.leaderboard import verifying
+    from hyperbench.leaderboard.verify import verify
 
     path = Path(entry)
     board = Board.open(folder or (path.resolve().parent.parent if path.is_file() else None))
     found = board.entry(path)
-    verification = verifying.verify(found, submissions, tolerance, device)
+    verification = verify(found, submissions, tolerance, device)
     click.echo(f"{found.name}: {verification.status}, with a largest gap of {verification.difference:.6f}.")
     if record and (board.status(found), verification.status) != ("reproduced", "rescored"):
         write_text(board.path(VERIFIED, found.name), to_json(verification))
         click.echo(f"Wrote {board.path(VERIFIED, found.name)}")
 
 
-@leaderboard_command.command()
+@leaderboard_command.command("fill")
 @click.option("--dataset", multiple=True, help="Only this dataset; may be repeated, as may the next three.")
 @click.option("--method", multiple=True)
 @click.option("--task", multiple=True)
@@ -132,14 +132,14 @@ def verify(
 @click.option("--dry-run", is_flag=True, help="List the runs that remain, and make none.")
 @device_option
 @board_option()
-def fill(retry: bool, dry_run: bool, device: str, folder: Path | None, **filters: Any) -> None:
+def fill_command(retry: bool, dry_run: bool, device: str, folder: Path | None, **filters: Any) -> None:
     """Make the runs in the board's plan.json that it lacks. After a kill, run it again."""
-    from hyperbench.leaderboard import filling
+    from hyperbench.leaderboard.fill import fill, remaining
 
     board = Board.open(folder)
-    runs = filling.remaining(board, retry=retry, **filters)
+    runs = remaining(board, retry=retry, **filters)
     note(f"Runs to make: {len(runs)}.")
-    for line in runs if dry_run else filling.fill(board, runs, device, retry=retry):
+    for line in runs if dry_run else fill(board, runs, device, retry=retry):
         click.echo(line)
 
 
@@ -148,7 +148,7 @@ def fill(retry: bool, dry_run: bool, device: str, folder: Path | None, **filters
 @board_option()
 def build(out: Path | None, folder: Path | None) -> None:
     """Write the board's README.md and the static site."""
-    from hyperbench.leaderboard import site
+    from hyperbench.leaderboard.render import site
 
     board = Board.open(folder)
     _say_whose_entries(board)

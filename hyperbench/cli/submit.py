@@ -14,7 +14,7 @@ from hyperbench.evaluation.result import Result
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import PLAN, Board
 from hyperbench.leaderboard.entry import TRACKS
-from hyperbench.leaderboard.submitting import make_entries, save_entries
+from hyperbench.leaderboard.submit import make_entries, save_entries
 
 
 @click.command()

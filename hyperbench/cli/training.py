@@ -70,7 +70,7 @@ def _method_options(command: Callable[..., None]) -> Callable[..., None]:
 def _settings(method: str, assignments: tuple[str, ...]) -> dict[str, Any]:
     """Checked before any download, so that a typo costs nothing."""
     from hyperbench.methods.registry import get_method
-    from hyperbench.training.team import leave
+    from hyperbench.training.distributed import leave
 
     click.get_current_context().call_on_close(leave)
     settings = {}
@@ -96,8 +96,8 @@ def train_command(dataset: str, method: str, assignments: tuple[str, ...], task:
 
     Run it again after a kill, and it resumes.
     """
-    from hyperbench.loading import load
-    from hyperbench.running import train
+    from hyperbench.api.load import load
+    from hyperbench.api.train import train
 
     settings = _settings(method, assignments)
     if train(load(dataset, task), method, **options, **settings) is not None:
@@ -122,12 +122,12 @@ def run_command(
 
     Without --task, --json prints an array, and --out r.json writes r-TASK.json for each task.
     """
+    from hyperbench.api.load import load
+    from hyperbench.api.train import run
     from hyperbench.cli.evaluate import print_result
     from hyperbench.datasets.api import open_dataset
     from hyperbench.evaluation.result import Result
-    from hyperbench.loading import load
-    from hyperbench.progress import note
-    from hyperbench.running import run
+    from hyperbench.support.progress import note
 
     settings = _settings(method, assignments)
     names = [task] if task else list(open_dataset(dataset).manifest.tasks)

@@ -18,11 +18,11 @@ from hyperbench.building.assemble import assemble
 from hyperbench.building.source import Builder, Job
 from hyperbench.datasets import catalog
 from hyperbench.datasets.cache import Slot, slots
-from hyperbench.datasets.inputs import by_name, expand, mismatch, record_all
+from hyperbench.datasets.raw_files import by_name, expand, mismatch, record_all
 from hyperbench.errors import HyperbenchError
-from hyperbench.plugins import load_plugin
-from hyperbench.progress import note
-from hyperbench.settings import Settings
+from hyperbench.support.plugins import load_plugin
+from hyperbench.support.progress import note
+from hyperbench.support.settings import Settings
 
 _LEAST_MEMORY, _DEFAULT_MEMORY = 100 * 10**6, 4 * 10**9
 _WORTH_KEEPING = 10**8
@@ -30,7 +30,7 @@ _WORTH_KEEPING = 10**8
 
 
 @dataclass(frozen=True)
-class Plan:
+class BuildPlan:
     """A builder with its settings and its hashed inputs."""
 
     source: str
@@ -69,7 +69,7 @@ def build_named(
         files = by_name(paths)
         for option, path in _file_options(settings).items():
             files |= {f"--{option}/{key}": file for key, file in by_name([_absolute(path)]).items()}
-        plan = Plan(source, builder, settings, tuple(paths), record_all(files))
+        plan = BuildPlan(source, builder, settings, tuple(paths), record_all(files))
         slot = Slot(name, version or max((slot.version for slot in slots(name)), default=1))
     with slot.locked():
         if force or not slot.path.exists():
@@ -86,7 +86,7 @@ def build_named(
         return archive
 
 
-def carry_out(plan: Plan, slot: Slot, listing: catalog.Listing | None, memory: int | None) -> Archive:
+def carry_out(plan: BuildPlan, slot: Slot, listing: catalog.Listing | None, memory: int | None) -> Archive:
     """Build into the locked `slot`. The result of a catalog's recipe must be what the catalog says."""
     workspace = _workspace(plan, slot)
     try:
@@ -112,7 +112,7 @@ def carry_out(plan: Plan, slot: Slot, listing: catalog.Listing | None, memory: i
     return slot.install()
 
 
-def _stage(plan: Plan, slot: Slot, listing: catalog.Listing | None, job: Job) -> Manifest:
+def _stage(plan: BuildPlan, slot: Slot, listing: catalog.Listing | None, job: Job) -> Manifest:
     source = plan.builder.read(job, plan.settings)
     return assemble(
         source,
@@ -149,7 +149,7 @@ def _file_options(settings: Settings) -> dict[str, Path]:
 
 def _listed_plan(
     listing: catalog.Listing, source: str, builder: Builder, options: Mapping[str, Any], paths: Sequence[Path]
-) -> Plan:
+) -> BuildPlan:
     """The catalog's own recipe on the user's copies of its files; anything else cannot take its name."""
 
     def refusal(cause: str) -> HyperbenchError:
@@ -170,10 +170,10 @@ def _listed_plan(
     for file in listing.files:
         if fault := mismatch(files[file.name], inputs[file.name], file):
             raise refusal(f"{files[file.name]} is not its file: {fault}")
-    return Plan(source, builder, settings, tuple(files.values()), inputs)
+    return BuildPlan(source, builder, settings, tuple(files.values()), inputs)
 
 
-def _workspace(plan: Plan, slot: Slot) -> Path:
+def _workspace(plan: BuildPlan, slot: Slot) -> Path:
     """The builder's scratch folder. Stages left by any other plan are of no use, and are removed."""
     key = json.dumps([__version__, plan.recipe({}).model_dump()], sort_keys=True)
     workspace = slot.work / f"stages-{hashlib.sha256(key.encode()).hexdigest()[:16]}"

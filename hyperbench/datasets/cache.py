@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hyperbench.archive.reader import Archive
 from hyperbench.datasets.catalog import is_reference, parse_reference
-from hyperbench.files import home
+from hyperbench.support.files import home
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Slot:
         """Be the only writer. The system frees the lock of a killed process, and its leavings go here."""
         from filelock import FileLock, Timeout
 
-        from hyperbench.progress import note
+        from hyperbench.support.progress import note
 
         for folder in (self.path.parent, home() / "locks"):
             folder.mkdir(parents=True, exist_ok=True)

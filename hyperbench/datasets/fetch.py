@@ -17,10 +17,10 @@ import urllib3
 from hyperbench import __version__
 from hyperbench.archive.manifest import FileRecord
 from hyperbench.datasets.catalog import Upstream
-from hyperbench.datasets.inputs import mismatch, record
+from hyperbench.datasets.raw_files import mismatch, record
 from hyperbench.errors import HyperbenchError
-from hyperbench.files import require_space
-from hyperbench.progress import note, progress
+from hyperbench.support.files import require_space
+from hyperbench.support.progress import note, progress
 
 ATTEMPTS = 5
 """In a row that bring the file no further."""

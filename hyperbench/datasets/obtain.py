@@ -11,15 +11,15 @@ from pydantic import ValidationError
 
 from hyperbench.archive.manifest import Record
 from hyperbench.archive.reader import Archive
-from hyperbench.datasets import bundle, catalog
+from hyperbench.datasets import catalog, release_format
 from hyperbench.datasets.cache import Slot, set_aside
 from hyperbench.datasets.catalog import Listing, Upstream
 from hyperbench.datasets.fetch import Fetcher, Unavailable, on_mirrors, shown
-from hyperbench.datasets.integrity import verify
+from hyperbench.datasets.verify import verify
 from hyperbench.errors import HyperbenchError
-from hyperbench.plugins import load_plugin
-from hyperbench.progress import note
-from hyperbench.settings import describe
+from hyperbench.support.plugins import load_plugin
+from hyperbench.support.progress import note
+from hyperbench.support.settings import describe
 
 _MAX_INDEX = 10**8
 R = TypeVar("R", bound=Record)
@@ -32,7 +32,10 @@ def obtain(reference: str, limit: int | None, *, force: bool) -> bool:
     if listing := catalog.find(name, version):
         version = listing.version
     elif not version:
-        released = (latest.version for latest in _documents(fetcher, bundle.latest_name(name), bundle.Latest))
+        released = (
+            latest.version
+            for latest in _documents(fetcher, release_format.latest_name(name), release_format.Latest)
+        )
 
         if not (version := max([*released, *(slot.version for slot in set_aside(name))], default=None)):
             return False
@@ -52,7 +55,7 @@ def obtain(reference: str, limit: int | None, *, force: bool) -> bool:
 
 def follow_recipe(listing: Listing, fetcher: Fetcher) -> Archive:
     """Fetch the upstream files and build them. The caller holds the slot's lock."""
-    from hyperbench.datasets.build import Plan, carry_out  # A release needs none of the building steps.
+    from hyperbench.datasets.build import BuildPlan, carry_out  # A release needs none of the building steps.
 
     slot = Slot(listing.name, listing.version)
     paths, inputs = [], {}
@@ -66,7 +69,7 @@ def follow_recipe(listing: Listing, fetcher: Fetcher) -> Archive:
             raise HyperbenchError(f"{error}\n{_by_hand(listing)}") from None
         paths.append(path)
     builder = load_plugin("builder", listing.builder)
-    plan = Plan(
+    plan = BuildPlan(
         listing.builder, builder, builder.options.parse(listing.options), tuple(sorted(paths)), inputs
     )
     return carry_out(plan, slot, listing, None)
@@ -110,7 +113,9 @@ def _documents(fetcher: Fetcher, name: str, kind: type[R]) -> Iterator[R]:
 def _from_release(slot: Slot, listing: Listing | None, fetcher: Fetcher, limit: int | None) -> bool:
     """Install the first good release. With no recipe to fall back on, a bad one is the error."""
     failure = None
-    for index in _documents(fetcher, bundle.index_name(slot.name, slot.version), bundle.Index):
+    for index in _documents(
+        fetcher, release_format.index_name(slot.name, slot.version), release_format.Index
+    ):
         _require_within(limit, sum(part.size for part in index.parts.values()), slot)
         try:
             _stage_release(index, slot, listing, fetcher)
@@ -127,7 +132,9 @@ def _from_release(slot: Slot, listing: Listing | None, fetcher: Fetcher, limit: 
     return False
 
 
-def _stage_release(index: bundle.Index, slot: Slot, listing: Listing | None, fetcher: Fetcher) -> None:
+def _stage_release(
+    index: release_format.Index, slot: Slot, listing: Listing | None, fetcher: Fetcher
+) -> None:
     manifest = index.manifest
     if (found := Slot(manifest.name, manifest.version)) != slot:
         raise HyperbenchError(f"It holds {found}.")
@@ -139,5 +146,5 @@ def _stage_release(index: bundle.Index, slot: Slot, listing: Listing | None, fet
         fetcher.get(Upstream(name=name, **record.model_dump()), on_mirrors(name), slot.downloads)[0]
         for name, record in index.parts.items()
     ]
-    bundle.unpack(manifest, parts, slot.staging)
+    release_format.unpack(manifest, parts, slot.staging)
     verify(Archive.open(slot.staging))

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from hyperbench import draws
 from hyperbench.evaluation.result import NUM_REPLICATES
+from hyperbench.support import draws
 
 _SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * 2.0 - 1
 """For each byte, its 8 bits as the change in an anchor's weight: -1 or 1."""

@@ -5,18 +5,18 @@ import numpy as np
 from hyperbench.archive.reader import Pairs
 from hyperbench.evaluation.result import Band
 from hyperbench.evaluation.vectors import labels_of
-from hyperbench.metrics import average_precision
+from hyperbench.support.metrics import average_precision
 from hyperbench.tasks.data import TaskData
 
-Tally = dict[int, tuple[int, int, float | None]]
+Octaves = dict[int, tuple[int, int, float | None]]
 """For each octave in one fold: its pairs, its positives, and its AP if it has both labels."""
 
 
-def tally(task: TaskData, pairs: Pairs, scores: np.ndarray) -> Tally:
+def tally(task: TaskData, pairs: Pairs, scores: np.ndarray) -> Octaves:
     """A pair counts in the octave of its smaller end: 0, 1, 2-3, 4-7 and so on."""
     rows = task.hypergraph.members if task.name == "disambiguation" else task.hypergraph.memberships
     _, octaves = np.frexp(np.minimum(rows.lengths(pairs.left), rows.lengths(pairs.right)))
-    found: Tally = {}
+    found: Octaves = {}
     for octave in np.flatnonzero(np.bincount(octaves)):
         inside = octaves == octave
         labels = labels_of(pairs)[inside]
@@ -26,7 +26,7 @@ def tally(task: TaskData, pairs: Pairs, scores: np.ndarray) -> Tally:
     return found
 
 
-def bands(task: TaskData, folds: list[Tally]) -> list[Band]:
+def bands(task: TaskData, folds: list[Octaves]) -> list[Band]:
     found = []
     for octave in sorted(set().union(*folds)):
         rows = [fold[octave] for fold in folds if octave in fold]

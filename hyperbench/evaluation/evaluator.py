@@ -11,25 +11,26 @@ from typing import Any
 import numpy as np
 
 from hyperbench.errors import HyperbenchError, require_known
-from hyperbench.evaluation import bootstrap, checking, leakage
-from hyperbench.evaluation.breakdown import Tally, bands, tally
-from hyperbench.evaluation.heads import Head, open_head
-from hyperbench.evaluation.reading import from_memory, read_submission
+from hyperbench.evaluation import bootstrap, leakage
+from hyperbench.evaluation.breakdown import Octaves, bands, tally
+from hyperbench.evaluation.heads import open_head
+from hyperbench.evaluation.readers import validate
+from hyperbench.evaluation.readers.dispatch import from_memory, read_submission
 from hyperbench.evaluation.result import (
     BLIND,
     SCORES_HEAD,
+    HeadScores,
     ProtocolResult,
     Result,
-    Scores,
     Shortcut,
     interval,
 )
 from hyperbench.evaluation.submission import PairScores
-from hyperbench.evaluation.vectors import Vectors, in_threads, labels_of
+from hyperbench.evaluation.vectors import Head, Vectors, in_threads, labels_of
 from hyperbench.hypergraph import chunks
-from hyperbench.metrics import auroc, average_precision
 from hyperbench.names import HEADS, SPLITS
-from hyperbench.progress import note, progress
+from hyperbench.support.metrics import auroc, average_precision
+from hyperbench.support.progress import note, progress
 from hyperbench.tasks.data import TaskData
 
 QUIET_BELOW = 10**6
@@ -44,7 +45,7 @@ class _Outcome:
     auroc: float
     valid_ap: float | None
     influence: np.ndarray
-    tally: Tally
+    tally: Octaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +68,10 @@ def evaluate(task: TaskData, submission: Any, *, head: str | None = None, breakd
             raise HyperbenchError(
                 "Heads apply to embeddings, and this submission is pair scores. Leave the head out."
             )
-        sha256, dimensions, blind = checking.hash_pair_scores(submission), None, False
+        sha256, dimensions, blind = validate.hash_pair_scores(submission), None, False
         protocols = tuple(dict.fromkeys(protocol for protocol, _ in submission.scores))
     else:
-        sha256, dimensions = checking.hash_embeddings(np.asarray(submission)), submission.shape[1]
+        sha256, dimensions = validate.hash_embeddings(np.asarray(submission)), submission.shape[1]
         protocols = task.protocols
         # What `train` made is known to be of this task.
         if blind := submission.provenance is None and leakage.blind_to_cut(task, np.asarray(submission)):
@@ -162,14 +163,14 @@ def _summarise(task: TaskData, protocol: str, folds: list[_Fold]) -> ProtocolRes
     )
 
 
-def _summarise_head(task: TaskData, folds: list[_Fold], head: str) -> tuple[Scores, list[float]]:
+def _summarise_head(task: TaskData, folds: list[_Fold], head: str) -> tuple[HeadScores, list[float]]:
     outcomes = [fold.outcomes[head] for fold in folds]
     aps, aurocs = [outcome.ap for outcome in outcomes], [outcome.auroc for outcome in outcomes]
     valid_aps = [outcome.valid_ap for outcome in outcomes if outcome.valid_ap is not None]
     ap = float(np.mean(aps))
     anchors, influences = [fold.anchors for fold in folds], [outcome.influence for outcome in outcomes]
     replicates = bootstrap.replicates(ap, anchors, influences, task.digest, task.name).round(7).tolist()
-    scores = Scores(
+    scores = HeadScores(
         ap=ap,
         auroc=float(np.mean(aurocs)),
         ci95=interval(replicates),

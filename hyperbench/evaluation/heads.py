@@ -1,6 +1,6 @@
 """Heads turn the two vectors of a pair into a score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -8,14 +8,10 @@ from typing import Any
 import numpy as np
 
 from hyperbench.archive.reader import Pairs
-from hyperbench.evaluation.checking import fit_embeddings
-from hyperbench.evaluation.vectors import Vectors, labels_of
-from hyperbench.metrics import average_precision
+from hyperbench.evaluation.readers.validate import fit_embeddings
+from hyperbench.evaluation.vectors import Head, Vectors, labels_of
+from hyperbench.support.metrics import average_precision
 from hyperbench.tasks.data import TaskData
-
-Scorer = Callable[[Pairs], np.ndarray]
-Head = Callable[[str, int], Scorer]
-"""Fitted for a protocol and fold, from their training and validation pairs alone."""
 
 
 def cosine(vectors: Vectors, pairs: Pairs) -> np.ndarray:

@@ -7,7 +7,7 @@ two nodes of sibling halves. A model that read the task's hypergraph puts the fi
 import numpy as np
 
 from hyperbench.evaluation.vectors import labels_of
-from hyperbench.tasks.cutting import SMALLEST_HALF
+from hyperbench.tasks.cut import SMALLEST_HALF
 from hyperbench.tasks.data import TaskData
 
 _MOST_CUTS, _MOST_COLUMNS = 2000, 256

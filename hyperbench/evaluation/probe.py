@@ -13,14 +13,13 @@ from threading import Event
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hyperbench import draws
 from hyperbench.archive.reader import Pairs
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation import kernels
-from hyperbench.evaluation.heads import Head, Scorer
-from hyperbench.evaluation.vectors import Vectors, labels_of
+from hyperbench.evaluation import probe_kernels
+from hyperbench.evaluation.vectors import Head, Scorer, Vectors, labels_of
 from hyperbench.hypergraph import chunks
-from hyperbench.metrics import average_precision
+from hyperbench.support import draws
+from hyperbench.support.metrics import average_precision
 from hyperbench.tasks.data import TaskData
 
 EPOCHS = 100
@@ -103,7 +102,7 @@ def split_weights(weights: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarr
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
-    """Training pairs, listed under each of their ends: see `kernels.backward`."""
+    """Training pairs, listed under each of their ends: see `probe_kernels.backward`."""
 
     rows: np.ndarray
     """Of the fold's table of training vectors."""
@@ -172,7 +171,7 @@ class Probe:
         logits = []
         for ids, ends in parts:
             blocks = (self.vectors[ids[rows]] for rows in chunks(len(ids), BLOCK))
-            logits.append(kernels.pair_logits(self._forward(weights, blocks, len(ids)), ends, readout))
+            logits.append(probe_kernels.pair_logits(self._forward(weights, blocks, len(ids)), ends, readout))
         return np.concatenate(logits)
 
     def _forward(self, weights: np.ndarray, blocks: Iterable[np.ndarray], count: int) -> np.ndarray:
@@ -180,7 +179,7 @@ class Probe:
         if len(self._hidden) < count:
             self._hidden = np.empty((count, self.width), np.float32)
         for rows, block in zip(chunks(count, BLOCK), blocks, strict=True):
-            kernels.activate(self.product(block, matrix.T), bias, self._hidden[rows])
+            probe_kernels.activate(self.product(block, matrix.T), bias, self._hidden[rows])
         return self._hidden
 
     def _gradient(self, weights: np.ndarray, table: np.ndarray, batch: _Batch) -> np.ndarray:
@@ -195,7 +194,7 @@ class Probe:
         of_matrix, of_bias, of_readout = split_weights(gradient, self.width)
         for first, block in zip(range(0, count, BLOCK), blocks(), strict=True):
             slopes = np.empty(block.shape[::-1], np.float32)
-            kernels.backward(
+            probe_kernels.backward(
                 hidden,
                 first,
                 batch.indptr,

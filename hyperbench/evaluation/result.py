@@ -13,9 +13,9 @@ from hyperbench import __version__
 from hyperbench.archive.manifest import Record
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.submission import Provenance
-from hyperbench.files import make_room, write_text
 from hyperbench.names import NUM_FOLDS
-from hyperbench.settings import describe
+from hyperbench.support.files import make_room, write_text
+from hyperbench.support.settings import describe
 
 NUM_REPLICATES = 256
 SCORES_HEAD = "scores"
@@ -38,7 +38,7 @@ def interval(replicates: ArrayLike) -> tuple[float, float]:
     return float(low), float(high)
 
 
-class Scores(Record):
+class HeadScores(Record):
     """Test scores. `ap` and `auroc` are the means of `folds` and `fold_auroc`."""
 
     ap: Share
@@ -70,11 +70,11 @@ class Band(Record):
     """Mean over the folds in which the band has both labels."""
 
 
-class ProtocolResult(Scores):
+class ProtocolResult(HeadScores):
     """The scores of `head`, the one of `heads` with the best `valid_ap`."""
 
     head: str
-    heads: dict[str, Scores]
+    heads: dict[str, HeadScores]
     shortcut: Shortcut | None
     """The best in the archive's manifest."""
     breakdown: list[Band] | None = None

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.submission import PairScores, Provenance
-from hyperbench.files import atomic, require_space
+from hyperbench.support.files import atomic, require_space
 
 PROVENANCE = "hyperbench-provenance"
 """The key, in every format, of the provenance as JSON text."""

@@ -9,12 +9,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from hyperbench.archive.reader import Pairs
-from hyperbench.hardware import thread_count
 from hyperbench.hypergraph import chunks, index_dtype
+from hyperbench.support.hardware import thread_count
 from hyperbench.tasks.data import TaskData
 
 T = TypeVar("T")
 R = TypeVar("R")
+Scorer = Callable[[Pairs], np.ndarray]
+Head = Callable[[str, int], Scorer]
+"""Fitted for a protocol and fold, from their training and validation pairs alone."""
 MAX_THREADS = 5
 """Each holds one fold in memory."""
 with np.errstate(invalid="ignore"):

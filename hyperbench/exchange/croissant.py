@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hyperbench.exchange.description import LIMITATIONS, USES, Description, Table
+from hyperbench.exchange.description import LIMITATIONS, USES, Description, RecordSet
 
 _TERMS = (
     "arrayShape citeAs column containedIn equivalentProperty extract field fileObject fileProperty fileSet "
@@ -79,7 +79,7 @@ def croissant(release: Description) -> dict[str, Any]:
     return {key: value for key, value in metadata.items() if value is not None}
 
 
-def _record_set(table: Table) -> dict[str, Any]:
+def _record_set(table: RecordSet) -> dict[str, Any]:
     name = f"{table.task}-{table.kind}"
     fields = [
         {

@@ -20,7 +20,7 @@ _SYNTHETIC = "None: the data is synthetic."
 
 
 @dataclass(frozen=True)
-class Table:
+class RecordSet:
     """One Parquet file of a release."""
 
     task: str
@@ -34,7 +34,7 @@ class Description:
     manifest: Manifest
     listing: Listing | None
     files: dict[str, FileRecord]
-    tables: list[Table]
+    tables: list[RecordSet]
     published: date
     url: str | None
     creator: str | None

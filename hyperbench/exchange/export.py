@@ -5,8 +5,8 @@ from pathlib import Path
 from hyperbench.datasets.api import StrPath, open_dataset
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.exchange.folders import STAGING, filling
-from hyperbench.files import atomic
 from hyperbench.names import TASKS
+from hyperbench.support.files import atomic
 from hyperbench.tasks.data import TaskData
 
 FORMATS = ("hif", "hmetis", "parquet")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hyperbench.files import home
+from hyperbench.support.files import home
 
 STAGING = ".hyperbench-partial"
 

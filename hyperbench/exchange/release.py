@@ -5,19 +5,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hyperbench.archive.reader import Archive
-from hyperbench.datasets import bundle, catalog
+from hyperbench.datasets import catalog, release_format
 from hyperbench.datasets.api import StrPath, open_dataset
-from hyperbench.datasets.inputs import record_all
-from hyperbench.datasets.integrity import verify
+from hyperbench.datasets.raw_files import record_all
 from hyperbench.datasets.summary import listing_of
+from hyperbench.datasets.verify import verify
 from hyperbench.errors import HyperbenchError
 from hyperbench.exchange import parquet
 from hyperbench.exchange.card import card
 from hyperbench.exchange.croissant import croissant
-from hyperbench.exchange.description import Description, Table
+from hyperbench.exchange.description import Description, RecordSet
 from hyperbench.exchange.folders import filling
-from hyperbench.files import write_text
-from hyperbench.progress import note
+from hyperbench.support.files import write_text
+from hyperbench.support.progress import note
 from hyperbench.tasks.data import TaskData
 
 
@@ -45,7 +45,7 @@ def release(
         )
     if url and not url.startswith(("http://", "https://")):
         raise HyperbenchError(f"The release's URL must start with http:// or https://, unlike {url!r}.")
-    index, stem = bundle.index_name(name, version), bundle.stem(name, version)
+    index, stem = release_format.index_name(name, version), release_format.stem(name, version)
     with filling(folder, last=index) as staging:
         if (folder / index).exists():
             raise HyperbenchError(
@@ -53,24 +53,26 @@ def release(
                 f"another folder, or build changed content as a new version: --name {name}@{version + 1}"
             )
         verify(archive)
-        parts = bundle.pack(archive, staging)
+        parts = release_format.pack(archive, staging)
         tables = _write_tables(archive, staging)
         files = record_all(
             {path.name: path for path in (*parts, *(staging / table.file for table in tables))}
         )
         today = datetime.now(UTC).date()
         description = Description(manifest, listing_of(archive), files, tables, today, url, creator, private)
-        listed = bundle.Index(manifest=manifest, parts={part.name: files[part.name] for part in parts})
+        listed = release_format.Index(
+            manifest=manifest, parts={part.name: files[part.name] for part in parts}
+        )
         write_text(staging / f"{stem}.croissant.json", json.dumps(croissant(description), indent=2) + "\n")
         write_text(staging / f"{stem}.README.md", card(description))
         write_text(staging / index, listed.model_dump_json(indent=2) + "\n")
-        latest = bundle.Latest(version=max([version, *bundle.versions_in(folder, name)]))
-        write_text(staging / bundle.latest_name(name), latest.model_dump_json() + "\n")
+        latest = release_format.Latest(version=max([version, *release_format.versions_in(folder, name)]))
+        write_text(staging / release_format.latest_name(name), latest.model_dump_json() + "\n")
         return sorted(folder / path.name for path in staging.iterdir())
 
 
-def _write_tables(archive: Archive, folder: Path) -> list[Table]:
-    tables, stem = [], bundle.stem(archive.manifest.name, archive.manifest.version)
+def _write_tables(archive: Archive, folder: Path) -> list[RecordSet]:
+    tables, stem = [], release_format.stem(archive.manifest.name, archive.manifest.version)
     for task in (TaskData(archive, name) for name in archive.manifest.tasks):
         contents = {
             "pairs": parquet.pair_tables(task, labels=False),
@@ -79,8 +81,8 @@ def _write_tables(archive: Archive, folder: Path) -> list[Table]:
         for kind, content in contents.items():
             path = folder / f"{stem}.{task.name}-{kind}.parquet"
             parquet.write(content, path)
-            if path.stat().st_size <= bundle.PART_SIZE:
-                tables.append(Table(task.name, kind, path.name))
+            if path.stat().st_size <= release_format.PART_SIZE:
+                tables.append(RecordSet(task.name, kind, path.name))
             else:
                 note(
                     f"Leaving out {path.name}, which is too large for one file. The archive has its content."

@@ -12,8 +12,8 @@ from hyperbench.archive.manifest import Manifest
 from hyperbench.datasets import catalog
 from hyperbench.datasets.api import download
 from hyperbench.errors import HyperbenchError
-from hyperbench.files import write_text
 from hyperbench.names import SPLITS
+from hyperbench.support.files import write_text
 
 START, END = "<!-- statistics: generated -->", "<!-- statistics: end -->"
 

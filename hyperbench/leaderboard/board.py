@@ -14,7 +14,7 @@ from hyperbench.errors import HyperbenchError
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.entry import MAX_BYTES, Entry, Unrunnable, Verification
 from hyperbench.leaderboard.plan import Plan, PlannedRun
-from hyperbench.settings import describe
+from hyperbench.support.settings import describe
 
 ENTRIES, VERIFIED, UNRUNNABLE, PLAN = "entries", "verified", "unrunnable", "plan.json"
 SELF_REPORTED = "self-reported"

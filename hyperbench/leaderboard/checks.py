@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 import numpy as np
 
 from hyperbench.datasets.catalog import Listing
-from hyperbench.evaluation.result import SCORES_HEAD, ProtocolResult, Scores, interval
+from hyperbench.evaluation.result import SCORES_HEAD, HeadScores, ProtocolResult, interval
 from hyperbench.leaderboard.entry import Entry
 from hyperbench.names import HEADS, PROTOCOLS, TASKS
 
@@ -80,7 +80,9 @@ def _protocol_faults(scores: ProtocolResult, heads: Sequence[str]) -> Iterator[s
     chosen = max(heads, key=lambda head: scores.heads[head].valid_ap or 0)
     if scores.head != chosen:
         yield f"the head must be {chosen}, which has the better validation AP."
-    elif any(getattr(scores, field) != getattr(scores.heads[chosen], field) for field in Scores.model_fields):
+    elif any(
+        getattr(scores, field) != getattr(scores.heads[chosen], field) for field in HeadScores.model_fields
+    ):
         yield f"the scores are not those of the {chosen} head."
     for head, part in scores.heads.items():
         stated = (part.ap, part.auroc, part.fold_std)

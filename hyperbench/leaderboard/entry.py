@@ -49,7 +49,7 @@ Value = Annotated[JsonValue, AfterValidator(_finite)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
-class Run(Record):
+class EntryRun(Record):
     """One trained submission and its scores."""
 
     seed: int | None
@@ -93,7 +93,7 @@ class Entry(Record):
     search_budget: Annotated[int, Field(ge=1)] | None
     """Configurations compared on validation pairs."""
     versions: dict[Label, Label]
-    runs: list[Run] = Field(min_length=1, max_length=MAX_RUNS)
+    runs: list[EntryRun] = Field(min_length=1, max_length=MAX_RUNS)
 
     @property
     def name(self) -> str:

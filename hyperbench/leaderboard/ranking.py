@@ -30,7 +30,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Standings:
     listing: Listing
     task: str
     protocol: str
@@ -71,7 +71,7 @@ def ranked(board: Board, entries: Sequence[Entry], protocol: str) -> list[Row]:
     return sorted(rows, key=lambda row: -row.ap)
 
 
-def tables(board: Board, track: str | None = None) -> list[Table]:
+def tables(board: Board, track: str | None = None) -> list[Standings]:
     """One for each real dataset, task and protocol, with or without rows. The fullest datasets come first."""
     counts = Counter(entry.digest for entry in board.entries.values())
     planned = [run for run in board.plan.runs() if not board.has(run)]
@@ -91,7 +91,9 @@ def tables(board: Board, track: str | None = None) -> list[Table]:
                 entries = _entries(board, listing.digest, task, protocol)
                 rows = ranked(board, [entry for entry in entries if track in (None, entry.track)], protocol)
                 found.append(
-                    Table(listing, task, protocol, rows, _shortcut(entries, protocol), unrunnable, pending)
+                    Standings(
+                        listing, task, protocol, rows, _shortcut(entries, protocol), unrunnable, pending
+                    )
                 )
     return found
 

@@ -9,10 +9,10 @@ REFUSED = 3
 
 
 def main(dataset: str, task: str, method: str, seed: str, tune: str, device: str, out: str) -> int:
-    from hyperbench.loading import load
+    from hyperbench.api.load import load
+    from hyperbench.api.train import train
     from hyperbench.methods.registry import get_method
-    from hyperbench.running import train
-    from hyperbench.training.team import find_device
+    from hyperbench.training.distributed import find_device
 
     try:  # A mistake in the plan or the command says nothing about the method.
         get_method(method)

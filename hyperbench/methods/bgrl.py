@@ -5,9 +5,9 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from hyperbench.nn.contrast import shifted_cosines
-from hyperbench.nn.dense import Linear, activate
 from hyperbench.nn.encoders import Gcn
+from hyperbench.nn.layers import Linear, activate
+from hyperbench.nn.losses import shifted_cosines
 from hyperbench.nn.part import Part
 from hyperbench.training.objective import VIEW_GRID, Objective, ViewConfig
 from hyperbench.training.recipe import full_and_partitioned
@@ -15,7 +15,7 @@ from hyperbench.training.recipe import full_and_partitioned
 DECAY = 0.99
 
 
-class Bootstrap(Objective):
+class Bgrl(Objective):
     def build(self, width: int, inputs: int) -> None:
         self.target = copy.deepcopy(self.encoder).requires_grad_(False)
         self.hidden, self.output = Linear(width, width), Linear(width, width)
@@ -34,4 +34,4 @@ class Bootstrap(Objective):
             slow.lerp_(fast.detach(), 1 - DECAY)
 
 
-METHODS = full_and_partitioned("bgrl", "Bootstrapped graph latents", Gcn, Bootstrap, ViewConfig, VIEW_GRID)
+METHODS = full_and_partitioned("bgrl", "Bootstrapped graph latents", Gcn, Bgrl, ViewConfig, VIEW_GRID)

@@ -3,13 +3,13 @@
 import numpy as np
 from pydantic import Field
 
-from hyperbench.nn.smoothing import Smoothing
-from hyperbench.progress import progress
-from hyperbench.scratch import allocate
-from hyperbench.settings import Settings
+from hyperbench.methods.shared.projections import unit, whitening
+from hyperbench.nn.diffusion import Smoothing
+from hyperbench.support.progress import progress
+from hyperbench.support.scratch import allocate
+from hyperbench.support.settings import Settings
+from hyperbench.training.blockwise import fill, fill_gaussian, map_columns, tensor
 from hyperbench.training.method import Method, Run
-from hyperbench.training.reduction import unit, whitening
-from hyperbench.training.storage import fill, fill_gaussian, map_columns, tensor
 
 
 class CleoraConfig(Settings):

@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from hyperbench.settings import Settings
-from hyperbench.training.method import Method, Run, Scores
-from hyperbench.training.reduction import principal
-from hyperbench.training.storage import features_or_noise, fill, fill_gaussian, tensor
+from hyperbench.methods.shared.projections import principal
+from hyperbench.support.settings import Settings
+from hyperbench.training.blockwise import features_or_noise, fill, fill_gaussian, tensor
+from hyperbench.training.method import FoldScores, Method, Run
 
 
 class FloorConfig(Settings):
@@ -25,8 +25,8 @@ def raw_features(run: Run) -> np.ndarray:
     return fill(run.output(len(variances)), lambda rows: reduce(features[rows]))
 
 
-def neighbour_counts(run: Run) -> Scores:
-    from hyperbench.tasks.shortcuts import common_neighbours
+def neighbour_counts(run: Run) -> FoldScores:
+    from hyperbench.tasks.shortcuts.scores import common_neighbours
 
     task = run.task
     tests = {(p, fold): task.pairs("test", p, fold) for p in task.protocols for fold in task.folds}

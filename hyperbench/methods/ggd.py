@@ -7,8 +7,8 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from hyperbench.nn.dense import Linear
 from hyperbench.nn.encoders import Gcn, adjacency
+from hyperbench.nn.layers import Linear
 from hyperbench.nn.part import Part
 from hyperbench.training.objective import VIEW_GRID, Config, Objective
 from hyperbench.training.recipe import full_and_partitioned

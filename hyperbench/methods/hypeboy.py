@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.nn.aggregation import Operator
-from hyperbench.nn.backend import beside
-from hyperbench.nn.contrast import matching_loss, sample_rows
-from hyperbench.nn.dense import Inputs, Linear, activate
+from hyperbench.nn.cpu.backend import beside
 from hyperbench.nn.encoders import UniGcnII
+from hyperbench.nn.layers import Inputs, Linear, activate
+from hyperbench.nn.losses import matching_loss, sample_rows
 from hyperbench.nn.part import Part
-from hyperbench.nn.structure import drop_entries
+from hyperbench.nn.sparse import Operator
+from hyperbench.nn.views import drop_entries
 from hyperbench.training.objective import Config, Objective
 from hyperbench.training.recipe import trained
 

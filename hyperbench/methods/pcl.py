@@ -7,10 +7,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from hyperbench.nn.abreast import abreast
-from hyperbench.nn.contrast import info_nce
-from hyperbench.nn.dense import ProjectionHead
+from hyperbench.nn.cpu.two_threads import abreast
 from hyperbench.nn.encoders import MeanPool
+from hyperbench.nn.layers import ProjectionHead
+from hyperbench.nn.losses import info_nce
 from hyperbench.nn.part import Part
 from hyperbench.training.objective import Objective, ViewConfig, with_defaults
 from hyperbench.training.recipe import trained

@@ -14,14 +14,14 @@ from torch.nn import functional
 
 from hyperbench.hypergraph import Rows
 from hyperbench.methods.propagate import FOR_CLUSTERING, PropagateConfig, propagate
-from hyperbench.nn.aggregation import Operator
-from hyperbench.nn.backend import draw_key
-from hyperbench.nn.contrast import matching_loss, sample_rows
-from hyperbench.nn.dense import Inputs, Linear
+from hyperbench.nn.cpu.backend import draw_key
 from hyperbench.nn.encoders import Encoder
+from hyperbench.nn.layers import Inputs, Linear
+from hyperbench.nn.losses import matching_loss, sample_rows
 from hyperbench.nn.part import Part
-from hyperbench.scratch import allocate
-from hyperbench.tasks.sampling import step
+from hyperbench.nn.sparse import Operator
+from hyperbench.support.scratch import allocate
+from hyperbench.tasks.pair_keys import step
 from hyperbench.training.method import Run
 from hyperbench.training.objective import Config, Objective
 from hyperbench.training.recipe import trained

@@ -14,13 +14,13 @@ from pydantic import Field
 
 from hyperbench.hypergraph import Features, Hypergraph
 from hyperbench.methods.cleora import refine
-from hyperbench.nn.smoothing import Smoothing
-from hyperbench.progress import progress
-from hyperbench.scratch import allocate
-from hyperbench.settings import Settings
+from hyperbench.methods.shared.projections import SAMPLE, principal, shared, unit
+from hyperbench.nn.diffusion import Smoothing
+from hyperbench.support.progress import progress
+from hyperbench.support.scratch import allocate
+from hyperbench.support.settings import Settings
+from hyperbench.training.blockwise import fill, fill_gaussian, map_columns, tensor
 from hyperbench.training.method import Method, Run
-from hyperbench.training.reduction import SAMPLE, principal, shared, unit
-from hyperbench.training.storage import fill, fill_gaussian, map_columns, tensor
 
 FOR_CLUSTERING = {
     "columns": 128,

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from hyperbench import methods
 from hyperbench.errors import require_known
-from hyperbench.plugins import load_plugin, plugin_names
+from hyperbench.support.plugins import load_plugin, plugin_names
 from hyperbench.training.method import Method
 
 

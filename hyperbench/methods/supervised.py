@@ -2,8 +2,8 @@
 
 from hyperbench.nn.attention import AllSet, Gat
 from hyperbench.nn.encoders import Gcn, Hgnn, Mlp, UniGcnII
+from hyperbench.training.pair_loss import GRID, PairLoss, SupervisedConfig
 from hyperbench.training.recipe import full_and_partitioned, trained
-from hyperbench.training.supervision import GRID, PairLoss, SupervisedConfig
 
 _LEARNING = (PairLoss, SupervisedConfig, GRID)
 METHODS = [

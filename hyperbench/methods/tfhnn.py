@@ -4,13 +4,13 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
+from hyperbench.nn.diffusion import Smoothing
 from hyperbench.nn.encoders import Mlp
-from hyperbench.nn.smoothing import Smoothing
-from hyperbench.scratch import allocate
+from hyperbench.support.scratch import allocate
+from hyperbench.training.blockwise import map_columns
 from hyperbench.training.method import Run
+from hyperbench.training.pair_loss import GRID, PairLoss, SupervisedConfig
 from hyperbench.training.recipe import plain_features, trained
-from hyperbench.training.storage import map_columns
-from hyperbench.training.supervision import GRID, PairLoss, SupervisedConfig
 
 
 class TfhnnConfig(SupervisedConfig):

@@ -6,12 +6,12 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from hyperbench.nn.aggregation import Operator
-from hyperbench.nn.backend import beside
-from hyperbench.nn.contrast import matching_loss, sample_rows
-from hyperbench.nn.dense import ProjectionHead, activate, glorot
+from hyperbench.nn.cpu.backend import beside
 from hyperbench.nn.encoders import MeanPool
+from hyperbench.nn.layers import ProjectionHead, activate, glorot
+from hyperbench.nn.losses import matching_loss, sample_rows
 from hyperbench.nn.part import Part
+from hyperbench.nn.sparse import Operator
 from hyperbench.training.objective import VIEW_GRID, Objective, ViewConfig, with_defaults
 from hyperbench.training.recipe import trained
 

@@ -9,13 +9,13 @@ from torch.nn import functional
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Rows
-from hyperbench.nn.aggregation import Operator, Pattern
-from hyperbench.nn.backend import beside
-from hyperbench.nn.dense import Inputs, Linear, activate, glorot
+from hyperbench.nn.cpu.backend import beside
 from hyperbench.nn.encoders import Routed
+from hyperbench.nn.layers import Inputs, Linear, activate, glorot
 from hyperbench.nn.linear import linear
 from hyperbench.nn.part import Part, graph
-from hyperbench.nn.structure import with_loops, with_singletons
+from hyperbench.nn.sparse import Operator, Pattern
+from hyperbench.nn.views import with_loops, with_singletons
 
 _SEED_HEADS = 4
 _SCORE_RANGE = 60

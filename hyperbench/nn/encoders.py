@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hyperbench.nn.aggregation import Operator
-from hyperbench.nn.dense import Linear, activate, glorot, stack
+from hyperbench.nn.diffusion import Smoothing
+from hyperbench.nn.layers import Linear, activate, glorot, stack
 from hyperbench.nn.linear import linear, linear_prelu
 from hyperbench.nn.part import Part, graph
 from hyperbench.nn.pooling import mean_pool
-from hyperbench.nn.smoothing import Smoothing
-from hyperbench.nn.structure import normalised_adjacency
+from hyperbench.nn.sparse import Operator
+from hyperbench.nn.views import normalised_adjacency
 
 
 class Encoder(nn.Module):

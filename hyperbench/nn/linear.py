@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperbench.nn import layer_kernels
-from hyperbench.nn.backend import array, fused
-from hyperbench.nn.kernels import CACHED
-from hyperbench.nn.layer_kernels import ELU, PLAIN, PRELU
+from hyperbench.nn.cpu import layer_kernels
+from hyperbench.nn.cpu.backend import array, fused
+from hyperbench.nn.cpu.kernels import CACHED
+from hyperbench.nn.cpu.layer_kernels import ELU, PLAIN, PRELU
 
 LEAST_SLOPE = 1e-3
 """From here up, a PReLU's gradients can be recovered from its output."""

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from hyperbench.hypergraph import Hypergraph, Rows
-from hyperbench.nn.dense import Inputs
-from hyperbench.nn.structure import clique_expansion, drop_edges, drop_incidences, with_singletons
+from hyperbench.nn.layers import Inputs
+from hyperbench.nn.views import clique_expansion, drop_edges, drop_incidences, with_singletons
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.nn import kernels
-from hyperbench.nn.aggregation import Operator
-from hyperbench.nn.backend import array, beside, block_sums, fused
+from hyperbench.nn.cpu import kernels
+from hyperbench.nn.cpu.backend import array, beside, block_sums, fused
+from hyperbench.nn.sparse import Operator
 
 
 def mean_pool(h: Tensor, bias: Tensor, slope: Tensor, hypergraph: Hypergraph) -> Tensor:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from hyperbench import files
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.progress import progress
+from hyperbench.support import files
+from hyperbench.support.progress import progress
 from hyperbench.tasks.data import TaskData
 
 VERSION = 4

@@ -3,10 +3,10 @@
 import numpy as np
 from numba import njit
 
-from hyperbench import draws
 from hyperbench.hypergraph import Rows
 from hyperbench.partition.level import AHEAD, Level, look_ahead
-from hyperbench.prefetching import prefetch
+from hyperbench.support import draws
+from hyperbench.support.prefetch import prefetch
 
 ROUNDS = 3
 WINDOW = 8

@@ -6,9 +6,9 @@ from itertools import pairwise
 import mtkahypar
 import numpy as np
 
-from hyperbench.hardware import thread_count
 from hyperbench.hypergraph import Rows
 from hyperbench.partition.balance import IMBALANCE
+from hyperbench.support.hardware import thread_count
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from hyperbench.hypergraph import Rows
-from hyperbench.prefetching import prefetch
+from hyperbench.support.prefetch import prefetch
 
 AHEAD = 12
 """How many incidences early a loop asks for memory. Ids are shuffled, so most reads miss the cache."""

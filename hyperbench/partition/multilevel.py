@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from hyperbench import draws
 from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.partition.balance import settle, size_bounds
 from hyperbench.partition.kahypar import mt_kahypar
+from hyperbench.support import draws
 
 DIRECT_INCIDENCES = 250_000
 """Up to here Mt-KaHyPar alone takes seconds, and the loops need not be compiled."""

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from hyperbench.partition.level import AHEAD, Level, look_ahead
-from hyperbench.prefetching import prefetch
+from hyperbench.support.prefetch import prefetch
 
 SMOOTHING = (0.6, 0.5, 0.4, 0.25, 0.1, 0.0)
 """q in each round."""

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hyperbench.tasks.pairing import Fold
-from hyperbench.tasks.sampling import distinct, pair_keys
+from hyperbench.tasks.folds import Fold
+from hyperbench.tasks.pair_keys import distinct, pair_keys
 
 
 def check_folds(task: str, answers: np.ndarray, folds: Iterable[Fold]) -> dict[str, bool]:

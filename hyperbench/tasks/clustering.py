@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyperbench import draws
 from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.names import SPLITS
-from hyperbench.tasks.matching import Candidates
-from hyperbench.tasks.sampling import (
+from hyperbench.support import draws
+from hyperbench.tasks.hard_negatives import Candidates
+from hyperbench.tasks.pair_keys import (
     Unsupported,
     collect,
     distinct,

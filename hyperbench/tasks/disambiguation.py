@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from hyperbench import draws
 from hyperbench.hypergraph import Hypergraph, chunks
 from hyperbench.names import SPLITS
-from hyperbench.tasks.cutting import SMALLEST_HALF, siblings
-from hyperbench.tasks.matching import Candidates
-from hyperbench.tasks.sampling import Unsupported, collect, distinct, pair_keys, step
+from hyperbench.support import draws
+from hyperbench.tasks.cut import SMALLEST_HALF, siblings
+from hyperbench.tasks.hard_negatives import Candidates
+from hyperbench.tasks.pair_keys import Unsupported, collect, distinct, pair_keys, step
 
 FEWEST_CUTS = 40
 _ENOUGH = 3000

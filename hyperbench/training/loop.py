@@ -16,17 +16,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from hyperbench import draws, files
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import chunks
-from hyperbench.nn.abreast import sharing_cores
-from hyperbench.nn.backend import THREAD_HEAP, reusing_memory
-from hyperbench.scratch import allocate
+from hyperbench.nn.cpu.backend import THREAD_HEAP, reusing_memory
+from hyperbench.nn.cpu.two_threads import sharing_cores
+from hyperbench.support import draws, files
+from hyperbench.support.scratch import allocate
 from hyperbench.training.adam import Adam
+from hyperbench.training.blockwise import ROWS_AT_ONCE
+from hyperbench.training.distributed import World
+from hyperbench.training.loader import Partitions
 from hyperbench.training.objective import Objective
-from hyperbench.training.parts import Partitions
-from hyperbench.training.storage import ROWS_AT_ONCE
-from hyperbench.training.team import Team
 
 CHECKPOINT_SECONDS = 10.0
 """A checkpoint is written after the first epoch that ends this long after the last one."""
@@ -58,7 +58,7 @@ def fit(
     parts: Partitions,
     seed: int,
     *,
-    team: Team,
+    world: World,
     validation: Validation | None = None,
     checkpoint: Path | None = None,
     advance: Callable[[float], None] = lambda steps: None,
@@ -66,20 +66,20 @@ def fit(
     """Train in place. With validation, end at its best epoch."""
     config = objective.config
     adam = Adam(objective.parameters(), config.lr, config.weight_decay, objective.decoupled_decay)
-    found = checkpoint and team.leads and checkpoint.exists()
+    found = checkpoint and world.leads and checkpoint.exists()
     state: dict[str, Any] = {"epoch": 0, "seconds": 0.0, "best": (-math.inf, config.epochs, None)}
-    if saved := team.from_leader(torch.load(checkpoint, "cpu", weights_only=True) if found else None):  # type: ignore[arg-type]
+    if saved := world.from_leader(torch.load(checkpoint, "cpu", weights_only=True) if found else None):  # type: ignore[arg-type]
         state = saved
         objective.load_state_dict(state["model"])
         adam.state = [tuple(tensor.to(parts.device) for tensor in entry) for entry in state["adam"]]
         advance(state["epoch"] * len(parts))
-    team.follow_leader([*objective.parameters(), *objective.buffers()])
+    world.follow_leader([*objective.parameters(), *objective.buffers()])
     resumed, saved_at = state["seconds"], time.monotonic()
     with stepping(objective, parts):
         for done in range(state["epoch"] + 1, config.epochs + 1):
             objective.epoch = done - 1
-            run_epoch(objective, adam, parts, seed, team, advance)
-            if not team.leads:
+            run_epoch(objective, adam, parts, seed, world, advance)
+            if not world.leads:
                 continue
             if validation and done in validation.epochs:
                 score = validation.score()
@@ -114,14 +114,14 @@ def run_epoch(
     adam: Adam,
     parts: Partitions,
     seed: int,
-    team: Team,
+    world: World,
     advance: Callable[[float], None],
 ) -> None:
-    """Visit the partitions in a fresh order, shared out among the team."""
+    """Visit the partitions in a fresh order, shared out among the ranks."""
     objective.train()
-    mine = team.share(draws.permutation(len(parts), "order", seed, objective.epoch).tolist())
+    mine = world.share(draws.permutation(len(parts), "order", seed, objective.epoch).tolist())
     due = zip(mine, parts.visit(mine), strict=True)
-    for start in range(0, len(parts), team.size):
+    for start in range(0, len(parts), world.size):
         index, part = next(due, (None, None))
         reseed(parts.device, "step", seed, objective.epoch, index)
         loss = objective.loss(part) if part is not None and len(part.nodes) > 1 else None
@@ -131,11 +131,11 @@ def run_epoch(
                     f"Training diverged in epoch {objective.epoch + 1}, with loss {loss.item()}. Lower `lr`."
                 )
             loss.backward()
-        team.average_gradients(adam.parameters)
+        world.average_gradients(adam.parameters)
         adam.step()
         objective.after_step()
-        advance(min(team.size, len(parts) - start))
-    team.follow_leader(list(objective.buffers()))
+        advance(min(world.size, len(parts) - start))
+    world.follow_leader(list(objective.buffers()))
 
 
 @torch.no_grad()

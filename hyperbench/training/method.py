@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from hyperbench.settings import Settings
+from hyperbench.support.settings import Settings
 from hyperbench.tasks.data import TaskData
-from hyperbench.training.team import Team
+from hyperbench.training.distributed import World
 
-Scores = dict[tuple[str, int], np.ndarray]
+FoldScores = dict[tuple[str, int], np.ndarray]
 """For each protocol and fold, a score per test pair."""
 
 
@@ -30,7 +30,7 @@ class Run:
     search: Mapping[str, Sequence[Any]]
     """The values to try for each setting; empty unless tuning."""
     checkpoints: Path | None
-    team: Team
+    world: World
     encoder: torch.nn.Module | None = None
     """A user's module, to train in place of the method's encoder."""
     settled: dict[str, Any] = field(default_factory=dict)
@@ -45,8 +45,8 @@ class Run:
 class Method:
     name: str
     summary: str
-    compute: Callable[[Run], np.ndarray | Scores | None]
-    """Returns the filled `run.output`, or pair scores. Only the leader of a team need return anything."""
+    compute: Callable[[Run], np.ndarray | FoldScores | None]
+    """Returns the filled `run.output`, or pair scores. Only the first rank need return anything."""
     config: type[Settings] = Settings
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """What tuning searches."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from hyperbench.nn.encoders import Encoder
 from hyperbench.nn.part import Part
-from hyperbench.settings import Settings
+from hyperbench.support.settings import Settings
 
 
 class Config(Settings):

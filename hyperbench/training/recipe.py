@@ -14,18 +14,18 @@ from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.heads import validation_ap
 from hyperbench.evaluation.vectors import labels_of
 from hyperbench.hypergraph import Features
-from hyperbench.metrics import average_precision
 from hyperbench.nn.encoders import Borrowed, Encoder
 from hyperbench.partition.api import partition
-from hyperbench.progress import progress
-from hyperbench.scratch import allocate
-from hyperbench.training import supervision
+from hyperbench.support.metrics import average_precision
+from hyperbench.support.progress import progress
+from hyperbench.support.scratch import allocate
+from hyperbench.training import pair_loss
+from hyperbench.training.blockwise import features_or_noise
+from hyperbench.training.loader import Partitions
 from hyperbench.training.loop import Validation, embed, fit, reseed
-from hyperbench.training.method import Method, Run, Scores
+from hyperbench.training.memory import plan
+from hyperbench.training.method import FoldScores, Method, Run
 from hyperbench.training.objective import Config, Objective
-from hyperbench.training.parts import Partitions
-from hyperbench.training.planning import plan
-from hyperbench.training.storage import features_or_noise
 
 
 def plain_features(run: Run) -> Features:
@@ -33,7 +33,7 @@ def plain_features(run: Run) -> Features:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Trainer:
     """The `compute` of a trained method."""
 
     encoder: type[Encoder]
@@ -44,9 +44,9 @@ class Recipe:
     """Whether its partitioned form is a method of another name."""
     inputs: Callable[[Run], Features]
 
-    def __call__(self, run: Run) -> np.ndarray | Scores | None:
+    def __call__(self, run: Run) -> np.ndarray | FoldScores | None:
         parts = self._partitions(run)
-        if issubclass(self.objective, supervision.PairLoss):
+        if issubclass(self.objective, pair_loss.PairLoss):
             return self._supervised(run, parts)
 
         def validate(objective: Objective) -> float:
@@ -58,7 +58,7 @@ class Recipe:
 
         objective, settled = self._select(run, parts, "Training", run.search.get("epochs"), prepare)
         run.settled.update(settled)
-        if not run.team.leads:
+        if not run.world.leads:
             return None
         with progress("Embedding", None):
             return embed(objective, parts, run.output(objective.encoder.width))
@@ -73,7 +73,7 @@ class Recipe:
         feature_bytes = 4 * width if dense else 16 * raw.nnz / hypergraph.num_nodes  # type: ignore[union-attr]
         encoder = Borrowed(run.encoder, run.config.width) if run.encoder else self._encoder(run.config, width)
         count = None
-        if run.team.leads:
+        if run.world.leads:
             count = plan(
                 hypergraph,
                 self.objective(encoder, run.config, width),
@@ -81,7 +81,7 @@ class Recipe:
                 run.device,
                 self.instead,
             )
-        run.settled["partitions"] = count = run.team.from_leader(count)
+        run.settled["partitions"] = count = run.world.from_leader(count)
         return Partitions(
             hypergraph, self.inputs(run), partition(run.task, count), run.device, run.config.overlap
         )
@@ -120,7 +120,7 @@ class Recipe:
                     objective,
                     parts,
                     run.seed,
-                    team=run.team,
+                    world=run.world,
                     validation=Validation(epochs, validate) if validate else None,
                     checkpoint=run.checkpoints and run.checkpoints / f"{label.replace('/', '-')}-{number}.pt",
                     advance=advance,
@@ -132,28 +132,28 @@ class Recipe:
             run.encoder.load_state_dict(objective.encoder.module.state_dict())  # type: ignore[union-attr]
         return objective, settled
 
-    def _supervised(self, run: Run, parts: Partitions) -> Scores | None:
+    def _supervised(self, run: Run, parts: Partitions) -> FoldScores | None:
         """A fresh model for each protocol and fold, as one fold's test pairs are in another's training."""
         scores = {
             key: self._fold(run, parts, *key) for key in itertools.product(run.task.protocols, run.task.folds)
         }
-        return scores if run.team.leads else None
+        return scores if run.world.leads else None
 
     def _fold(self, run: Run, parts: Partitions, protocol: str, fold: int) -> np.ndarray:
-        task, last, every = run.task, run.config.epochs, supervision.VALIDATE_EVERY
+        task, last, every = run.task, run.config.epochs, pair_loss.VALIDATE_EVERY
         train, valid, test = (task.pairs(split, protocol, fold) for split in ("train", "valid", "test"))
 
-        def prepare(objective: supervision.PairLoss) -> Callable[[], float]:
+        def prepare(objective: pair_loss.PairLoss) -> Callable[[], float]:
             objective.supervise(task, train)
-            ends = supervision.PairEnds(task, valid, objective.encoder)
+            ends = pair_loss.PairEnds(task, valid, objective.encoder)
             return lambda: average_precision(labels_of(valid), ends.logits(parts))
 
         objective, run.chosen[f"{protocol}/{fold}"] = self._select(
             run, parts, f"Training {protocol}/{fold}", [*range(every, last, every), last], prepare
         )
-        if not run.team.leads:
+        if not run.world.leads:
             return np.empty(0)
-        return supervision.PairEnds(task, test, objective.encoder).logits(parts)
+        return pair_loss.PairEnds(task, test, objective.encoder).logits(parts)
 
 
 def _borrow(module: torch.nn.Module, parts: Partitions) -> Borrowed:
@@ -193,11 +193,11 @@ def trained(
     return Method(
         name=name,
         summary=summary,
-        compute=Recipe(encoder, objective, advice, instead not in (None, name), inputs),
+        compute=Trainer(encoder, objective, advice, instead not in (None, name), inputs),
         by_task=by_task or {},
         config=config,
         grid=grid or {},
-        track="supervised" if issubclass(objective, supervision.PairLoss) else "label-free",
+        track="supervised" if issubclass(objective, pair_loss.PairLoss) else "label-free",
     )
 
 

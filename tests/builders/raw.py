@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from hyperbench.building.source import Job
-from hyperbench.plugins import load_plugin
+from hyperbench.support.plugins import load_plugin
 
 
 def read(tmp_path, source, *paths, workspace=None, **options):

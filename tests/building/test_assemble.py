@@ -12,7 +12,7 @@ from hyperbench.archive.digest import content_digest
 from hyperbench.archive.manifest import FileRecord
 from hyperbench.archive.reader import Archive
 from hyperbench.building.source import Cut, Source
-from hyperbench.tasks import neighbours
+from hyperbench.tasks.shortcuts import neighbours
 from tests.building.sources import RECIPE, assembled, chain
 
 GRAPH = chain(hyperedges=50, size=12, stride=2)

@@ -11,10 +11,10 @@ from pydantic import Field
 import hyperbench
 from hyperbench.datasets import api, build
 from hyperbench.datasets.cache import Slot
-from hyperbench.datasets.inputs import by_name
+from hyperbench.datasets.raw_files import by_name
 from hyperbench.errors import HyperbenchError
-from hyperbench.settings import Settings
-from hyperbench_builders import cornell
+from hyperbench.support.settings import Settings
+from hyperbench_builders.sources import cornell
 
 
 class Options(Settings):

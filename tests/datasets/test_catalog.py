@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from hyperbench.datasets import api, catalog
-from hyperbench.plugins import load_plugin
+from hyperbench.support.plugins import load_plugin
 
 
 @pytest.mark.parametrize("path", sorted(catalog.FOLDER.iterdir()), ids=lambda path: path.stem)

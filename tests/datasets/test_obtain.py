@@ -6,7 +6,7 @@ import pytest
 
 import hyperbench
 from hyperbench.datasets import api, catalog
-from hyperbench.datasets.integrity import verify
+from hyperbench.datasets.verify import verify
 from hyperbench.errors import HyperbenchError
 
 DOWNLOAD = """import sys, pathlib
@@ -127,7 +127,7 @@ def test_a_client_waiting_for_another_shares_its_download(recipe, server, raw, l
     server.faults[raw.name].append("stall")
     first = start_download()
     wait_for(lambda: server.requests)
-    monkeypatch.setattr("hyperbench.progress.note", lambda message: server.go_on.set())
+    monkeypatch.setattr("hyperbench.support.progress.note", lambda message: server.go_on.set())
     archive = api.download("small")
     assert server.go_on.is_set()
     assert first.communicate()[0].strip() == archive.manifest.digest

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.reading import read_submission
+from hyperbench.evaluation.readers.dispatch import read_submission
 from hyperbench.evaluation.result import Result
 
 STORED = sorted(Path(__file__).with_name("stored").glob("*.json"))

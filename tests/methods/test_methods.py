@@ -39,7 +39,7 @@ def output(submission):
 
 
 def paper_ap(task, submission):
-    from hyperbench.metrics import average_precision
+    from hyperbench.support.metrics import average_precision
 
     pairs = task.pairs("test", labels=True)
     if isinstance(submission, hyperbench.PairScores):

@@ -13,11 +13,11 @@ import torch.nn.functional as F
 from torch_geometric.nn import GATConv, GCNConv
 
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.nn.aggregation import Operator
 from hyperbench.nn.attention import AllSet, Gat
-from hyperbench.nn.dense import Inputs
 from hyperbench.nn.encoders import Gcn, Hgnn, MeanPool, Mlp, UniGcnII
+from hyperbench.nn.layers import Inputs
 from hyperbench.nn.part import Part
+from hyperbench.nn.sparse import Operator
 
 NODES, HYPEREDGES, FEATURES, WIDTH = 150, 140, 9, 20
 

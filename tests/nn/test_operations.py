@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperbench.hypergraph import Hypergraph, Rows
-from hyperbench.nn import structure
-from hyperbench.nn.aggregation import Operator, Pattern
-from hyperbench.nn.contrast import info_nce
-from hyperbench.nn.dense import Inputs, ProjectionHead, activate
+from hyperbench.nn import views
+from hyperbench.nn.layers import Inputs, ProjectionHead, activate
+from hyperbench.nn.losses import info_nce
+from hyperbench.nn.sparse import Operator, Pattern
 
 seeds = st.integers(0, 2**31)
 
@@ -74,7 +74,7 @@ def test_dropout_keeps_its_share_and_its_mask_in_the_backward_pass(slope, spent)
 def test_dropping_incidences_keeps_both_directions_in_step(seed):
     torch.manual_seed(seed)
     whole = random_hypergraph(seed, 600, 400, 4000)
-    view = structure.drop_incidences(whole, 0.3)
+    view = views.drop_incidences(whole, 0.3)
     assert (view.incidence() != view.members.matrix().T).nnz == 0
     assert (view.incidence() > whole.incidence()).nnz == 0
     assert view.num_incidences / whole.num_incidences == pytest.approx(0.7, abs=0.04)
@@ -84,7 +84,7 @@ def test_dropping_incidences_keeps_both_directions_in_step(seed):
 def test_thinned_and_masked_features_keep_their_transposes(seed):
     torch.manual_seed(seed)
     whole = Operator.of(sp.random_array((50, 30), density=0.3, format="csr", dtype=np.float32, rng=seed))
-    for changed in (structure.drop_entries(whole, 0.4), Inputs(whole).zero_rows(np.arange(20)).values):
+    for changed in (views.drop_entries(whole, 0.4), Inputs(whole).zero_rows(np.arange(20)).values):
         assert 0 < changed.matrix().sum() < whole.matrix().sum()
         assert (changed.matrix() != changed.transpose.matrix().T).nnz == 0
 
@@ -94,9 +94,9 @@ def test_clique_expansion_joins_nodes_that_share_a_hyperedge(seed):
     hypergraph = random_hypergraph(seed)
     shared = (hypergraph.incidence() @ hypergraph.incidence().T).toarray() > 0
     np.fill_diagonal(shared, False)
-    graph = structure.clique_expansion(hypergraph)
+    graph = views.clique_expansion(hypergraph)
     assert (graph.matrix().toarray() == shared).all()
-    thinned = structure.drop_edges(graph, 0.5).matrix()
+    thinned = views.drop_edges(graph, 0.5).matrix()
     assert (thinned != thinned.T).nnz == 0
     assert 0 < thinned.nnz < shared.sum()
 
@@ -104,6 +104,6 @@ def test_clique_expansion_joins_nodes_that_share_a_hyperedge(seed):
 def test_a_huge_hyperedge_is_sampled():
     count = 100_000
     members = Rows(np.array([0, count, count + 3]), np.r_[np.arange(count), count : count + 3], count + 3)
-    graph = structure.clique_expansion(Hypergraph.from_members(members))
-    assert set(graph.lengths()[:count]) == {2 * structure.CLIQUE_SAMPLE}
+    graph = views.clique_expansion(Hypergraph.from_members(members))
+    assert set(graph.lengths()[:count]) == {2 * views.CLIQUE_SAMPLE}
     assert graph.take(np.array([count])).indices.tolist() == [count + 1, count + 2]

@@ -8,9 +8,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_predict
 
 import hyperbench
-from hyperbench.metrics import average_precision
 from hyperbench.names import TASKS
-from hyperbench.tasks.shortcuts import LAYOUT_SHORTCUTS, shortcut_aps
+from hyperbench.support.metrics import average_precision
+from hyperbench.tasks.shortcuts.scores import LAYOUT_SHORTCUTS, shortcut_aps
 
 pytestmark = pytest.mark.usefixtures("real_data")
 

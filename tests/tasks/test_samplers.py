@@ -10,7 +10,7 @@ from hyperbench.hypergraph import Hypergraph
 from hyperbench.names import NUM_FOLDS, PROTOCOLS, SPLITS
 from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.clustering import Clustering
-from hyperbench.tasks.pairing import draw_folds
+from hyperbench.tasks.folds import draw_folds
 
 
 def clustering(sizes, unlabelled=0):

@@ -1,0 +1,119 @@
+"""Works from an OpenAlex snapshot, or from saved pages of its API."""
+
+import json
+import re
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from hyperbench.archive.manifest import Terms
+from hyperbench.building.source import Builder, Job, Source
+from hyperbench.errors import HyperbenchError
+from hyperbench_builders.readers import blocks
+from hyperbench_builders.readers.containers import Member, plain_name, truncated
+from hyperbench_builders.readers.json_records import JsonRecords
+from hyperbench_builders.steps.options import AbstractOptions
+from hyperbench_builders.steps.papers import (
+    NO_AUTHOR_ID,
+    distinct_papers,
+    inverted_words,
+    to_papers,
+    without_addresses,
+    year_skip,
+)
+from hyperbench_builders.steps.scan import Reading, scan
+from hyperbench_builders.steps.workspace import stage_in
+
+_PAGE = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(meta|results)"')
+_OTHER_ENTITY = re.compile(r"/data/(jsonl/)?(?!works/)[a-z_-]+s/updated_date=|/merged_ids/")
+_PLACEHOLDERS = "'A9999999999', 'A5317838346'"
+"""OpenAlex's null author and deleted author stand for many people."""
+
+
+class OpenAlexOptions(AbstractOptions):
+    label: Literal["subfield", "field", "topic", "venue"] = Field(
+        "subfield", description="A level of the work's primary topic, or its primary source."
+    )
+
+
+def read(job: Job, options: OpenAlexOptions) -> Source:
+    with stage_in(job) as staging:
+        if not scan(staging, partial(_choose, options), _wanted, numbered=True):
+            raise HyperbenchError(
+                "Found no OpenAlex works. Give the snapshot's `works` folder or its .gz files."
+            )
+        # Only a work's latest record says whether it is retracted, or from which year.
+        latest = distinct_papers(staging, "works", "version DESC")
+        query = f"SELECT excluded, count(*), sum(unknown) FROM ({latest}) GROUP BY excluded"
+        for reason, works, unknown in staging.db.sql(query).fetchall():
+            staging.dropped[reason or NO_AUTHOR_ID] += works if reason else unknown or 0
+        kept = f"SELECT * EXCLUDE (excluded, unknown, version) FROM ({latest}) WHERE excluded IS NULL"
+        return to_papers(staging, kept, options)
+
+
+def _wanted(path: str) -> bool:
+    name = plain_name(path)
+    is_data = (
+        name.endswith((".json", ".jsonl", ".ndjson")) or path.endswith(".gz") or name.startswith("part_")
+    )
+    return is_data and not name.startswith("manifest") and not _OTHER_ENTITY.search(f"/{path}")
+
+
+def _choose(options: OpenAlexOptions, member: Member) -> Reading:
+    dates = re.findall(r"updated_date=(\d{4}-\d\d-\d\d)", member.path)
+    label = {"venue": "primary_location.source", "topic": "primary_topic"}.get(
+        options.label, f"primary_topic.{options.label}"
+    )
+    columns = {
+        **{key: [key] for key in ("id", "updated_date", "is_paratext", "is_retracted")},
+        **({"words": ["abstract_inverted_index"]} if options.abstracts else {}),
+        "title": ["title", "display_name"],
+        "date": ["publication_year", "publication_date"],
+        "ids": ["authorships.[].author.id"],
+        "label": [f"{label}.id"],
+        "label_name": [f"{label}.display_name"],
+    }
+    records = JsonRecords(columns, whole=["words"])
+    layout = partial(_page, records) if _PAGE.match(member.head()) else records
+    return Reading("works", layout, _query(options, dates[-1] if dates else ""))
+
+
+def _page(records: JsonRecords, member: Member, size: int) -> blocks.Blocks:
+    text = member.stream.read(blocks.MAX_RECORD)
+    if member.stream.peek(1):
+        raise blocks.too_long(member)
+    try:
+        lines = "".join(json.dumps(work) + "\n" for work in json.loads(text)["results"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise truncated(member.path, "it is not one whole page of the API") from None
+    yield partial(records.parse, np.frombuffer(bytearray(lines.encode()), np.uint8))
+
+
+def _query(options: OpenAlexOptions, date: str) -> str:
+    abstract = f", {inverted_words('words')} AS abstract" if options.abstracts else ""
+    short = "replace({}, 'https://openalex.org/', '')".format
+    return f"""
+        SELECT position, node, {without_addresses("title")} AS title, {short("label")} AS label, label_name,
+            authors {abstract}, concat('{date} ', updated_date) AS version,
+            len(ids) - len(authors) AS unknown,
+            CASE WHEN is_retracted = 'true' THEN 'retracted work' WHEN is_paratext = 'true' THEN 'paratext'
+                ELSE {year_skip(options)} END AS excluded,
+            CASE WHEN node IS NULL OR NOT prefix(node, 'W') THEN 'no work id' END AS fault
+        FROM (
+            SELECT *, {short("id")} AS node, TRY_CAST(left(date, 4) AS INTEGER) AS year,
+                list_filter(list_transform(ids, lambda a: {short("a")}),
+                    lambda a: a NOT IN ({_PLACEHOLDERS})) AS authors
+            FROM block
+        )"""
+
+
+BUILDER = Builder(
+    summary="OpenAlex works, grouped by author",
+    read=read,
+    terms=Terms(
+        licence="CC0", credit="OpenAlex", url="https://openalex.s3.amazonaws.com/", redistributable=True
+    ),
+    options=OpenAlexOptions,
+)

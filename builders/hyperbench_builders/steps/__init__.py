@@ -1,0 +1,1 @@
+"""What several sources do with what they have read."""

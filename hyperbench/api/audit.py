@@ -1,0 +1,144 @@
+"""`hyperbench.audit`: what shortcuts score on a dataset, and whether its pairs leak.
+
+Everything is recomputed from the archive's files; only the share of positives kept comes from the manifest.
+"""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from pydantic import computed_field
+
+from hyperbench.archive import layout
+from hyperbench.archive.manifest import Record
+from hyperbench.archive.reader import Archive, Pairs
+from hyperbench.datasets.api import open_dataset
+from hyperbench.errors import HyperbenchError
+from hyperbench.hypergraph import Features, Rows, chunks
+from hyperbench.names import SPLITS
+from hyperbench.partition.api import partition, usual_count
+from hyperbench.support.progress import progress
+from hyperbench.tasks.checks import check_folds
+from hyperbench.tasks.data import TaskData
+from hyperbench.tasks.folds import Fold
+from hyperbench.tasks.pair_keys import distinct
+from hyperbench.tasks.shortcuts.scores import LAYOUT_SHORTCUTS, best_aps, mean_aps, shortcut_aps, thinned
+
+LAYOUT_LIMIT, HARD_LIMIT = 0.52, 0.58
+"""The AP that ids and row position may reach under any protocol, and structural shortcuts under `hard`."""
+
+
+class ProtocolAudit(Record):
+    shortcuts: dict[str, float]
+    """Mean test AP, as the better of the score and its negation."""
+    feature_cosine: float | None
+    """The same for the features. It shows what there is to learn, and is never a leak."""
+    positives_kept: float
+    checks: dict[str, bool]
+    leaks: list[str]
+
+
+class Audit(Record):
+    dataset: str
+    digest: str
+    synthetic: bool
+    tasks: dict[str, dict[str, ProtocolAudit]]
+    """By task, then protocol."""
+    omitted: dict[str, str]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def leaks(self) -> list[str]:
+        """One sentence for each; empty for a sound dataset."""
+        return [
+            f"{task}/{protocol}: {leak}"
+            for task, protocols in self.tasks.items()
+            for protocol, found in protocols.items()
+            for leak in found.leaks
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+def audit(dataset: str | PathLike[str], *, partitions: int | None = None) -> Audit:
+    """Audit a dataset, given by name or path.
+
+    `partitions` is the count for the "same partition" shortcut, and 0 skips it. The default is PCL's.
+    """
+    archive = open_dataset(dataset)
+    manifest, tasks = archive.manifest, {}
+    count = usual_count(manifest.counts.num_nodes) if partitions is None else partitions
+    for name in manifest.tasks:
+        task, one_hot = TaskData(archive, name), None
+        if count:
+            parts = partition(task, count)
+            one_hot = Rows(np.arange(len(parts) + 1), parts, count).matrix()
+        with progress(f"Auditing {name}", None):
+            tasks[name] = {protocol: _audit(archive, task, protocol, one_hot) for protocol in task.protocols}
+    return Audit(
+        dataset=manifest.name,
+        digest=manifest.digest,
+        synthetic=manifest.synthetic,
+        tasks=tasks,
+        omitted=manifest.omitted,
+    )
+
+
+def _audit(archive: Archive, task: TaskData, protocol: str, one_hot: Features | None) -> ProtocolAudit:
+    answers = archive.array(layout.ORIGINS if task.name == "disambiguation" else layout.LABELS)
+    folds = [_read_fold(task, protocol, fold, len(answers)) for fold in task.folds]
+    checks, tests = check_folds(task.name, answers, folds), [fold["test"] for fold in folds]
+    leaks = [f"the check {name!r} fails." for name, passed in checks.items() if not passed]
+
+    shortcuts, margin = shortcut_aps(task.name, task.hypergraph, tests), _margin(tests)
+    for name, ap in shortcuts.items():
+        limit = LAYOUT_LIMIT if name in LAYOUT_SHORTCUTS else HARD_LIMIT if protocol == "hard" else 1.0
+        if ap > limit + margin:
+            leaks.append(f"{name} scores AP {ap:.3f}, where at most {limit + margin:.3f} is expected.")
+    if one_hot is not None:
+        shortcuts["same partition"] = _cosine_ap(task, one_hot, tests)
+    return ProtocolAudit(
+        shortcuts=shortcuts,
+        feature_cosine=None if task.features is None else _cosine_ap(task, task.features, tests),
+        positives_kept=archive.manifest.tasks[task.name].protocols[protocol].positives_kept,
+        checks=checks,
+        leaks=leaks,
+    )
+
+
+def _read_fold(task: TaskData, protocol: str, fold: int, width: int) -> Fold:
+    pairs = {split: task.pairs(split, protocol, fold, labels=True) for split in SPLITS}
+    for split, some in pairs.items():
+        if any(((ids < 0) | (ids >= width)).any() for ids in (some.left, some.right)):
+            raise HyperbenchError(
+                f"{layout.pairs(task.name, protocol, fold, split)} of {task.dataset} is damaged: it has ids "
+                "that do not exist. Download or build it again."
+            )
+    return pairs
+
+
+def _margin(tests: list[Pairs]) -> float:
+    """About four standard errors of a blind score's AP. Pairs that share ends are not independent."""
+    counts = [min(len(pairs), len(distinct(np.concatenate([pairs.left, pairs.right])))) for pairs in tests]
+    return float(np.mean(2 / np.sqrt(counts)))
+
+
+def _cosine_ap(task: TaskData, features: Features, tests: list[Pairs]) -> float:
+    folds = []
+    for pairs in map(thinned, tests):
+        scores = np.zeros(len(pairs))
+        for part in chunks(len(pairs), 4096):
+            left, right = (_sums(task, features, ids[part]) for ids in (pairs.left, pairs.right))
+            norms = np.sqrt((left * left).sum(axis=1) * (right * right).sum(axis=1))
+            np.divide((left * right).sum(axis=1), norms, out=scores[part], where=norms > 0)
+        folds.append(best_aps(pairs, {"cosine": [scores.round(12)]}))
+    return mean_aps(folds)["cosine"]
+
+
+def _sums(task: TaskData, features: Features, ids: np.ndarray) -> np.ndarray | sp.csr_array:
+    """The float64 vector of each end. Sparse features stay sparse."""
+    nodes = task.nodes_of(ids)
+    count = len(nodes.indices)
+    return Rows(nodes.indptr, np.arange(count), count).matrix() @ features[nodes.indices].astype(np.float64)

@@ -1,0 +1,188 @@
+"""`hyperbench.train` and `hyperbench.run`: a method applied to a task."""
+
+import hashlib
+import json
+import shutil
+import sys
+import time
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from hyperbench import __version__
+from hyperbench.errors import HyperbenchError, require_known
+from hyperbench.evaluation.saving import create_embeddings, require_savable, save_submission, stamp
+from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance
+from hyperbench.hypergraph import chunks
+from hyperbench.methods.registry import get_method
+from hyperbench.partition.api import partition, usual_count
+from hyperbench.support import files
+from hyperbench.support.hardware import describe_hardware, peak_memory
+from hyperbench.support.progress import note
+from hyperbench.support.scratch import allocate
+from hyperbench.tasks.data import TaskData
+from hyperbench.training.blockwise import ROWS_AT_ONCE, features_or_noise
+from hyperbench.training.distributed import find_device, join
+from hyperbench.training.loader import Partitions
+from hyperbench.training.method import Method, Run
+from hyperbench.training.recipe import Trainer
+
+if TYPE_CHECKING:
+    from hyperbench.evaluation.result import Result
+
+
+def train(
+    task: TaskData,
+    method: str | Method = "pcl",
+    *,
+    seed: int = 0,
+    device: str | torch.device = "cpu",
+    out: str | PathLike[str] | None = None,
+    dtype: str = "float32",
+    tune: bool = False,
+    encoder: torch.nn.Module | None = None,
+    checkpoints: str | PathLike[str] | None = None,
+    **settings: Any,
+) -> Embeddings | PairScores | None:
+    """Node embeddings, or pair scores from a method that makes those. `settings` are its config fields.
+
+    `out` also saves them; an .npy is filled in place and the result is mapped from it. `tune` searches the
+    method's grid on validation pairs, apart from the settings given. `encoder` is your own module, called as
+    `encoder(x, hyperedge_index)`; it ends up with the trained weights. A built-in method that was killed
+    resumes by itself; your own code does so if `checkpoints` names a folder. Under `torchrun`, all ranks but
+    the first get None.
+    """
+    started = time.perf_counter()
+    if not isinstance(task, TaskData):
+        raise HyperbenchError("The first argument is a task: hyperbench.load(DATASET, task=TASK).")
+    built_in = isinstance(method, str) and encoder is None
+    method = get_method(method) if isinstance(method, str) else method
+    config = method.config.parse({**method.by_task.get(task.name, {}), **settings})
+    require_known("dtype", dtype, ("float32", "float16"))
+    if encoder is not None and not (isinstance(method.compute, Trainer) and method.track == "label-free"):
+        raise HyperbenchError(f"{method.name} cannot train your encoder. Use a self-supervised method: pcl.")
+    if not isinstance(encoder, torch.nn.Module | None):
+        raise HyperbenchError(
+            "`encoder` must be an instance of a torch.nn.Module, not a class or a function."
+        )
+    path = None if out is None else Path(out)
+    if path:
+        require_savable(path)
+        files.make_room(path)
+    where = find_device(device)
+    world = join(where)
+    if not (world.leads or isinstance(method.compute, Trainer)):
+        return None
+    search = {key: list(values) for key, values in method.grid.items() if tune and key not in settings}
+    if tune and not search:
+        note(f"{method.name} has nothing left to tune.")
+    identity = [
+        task.digest,
+        task.name,
+        method.name,
+        config.model_dump(),
+        seed,
+        search,
+        world.size,
+        where.type,
+    ]
+    root = Path(checkpoints) if checkpoints else files.home() / "checkpoints" if built_in else None
+    folder = root and root / _fingerprint(task, method, identity)
+    if folder and folder.exists() and world.leads:
+        note("Resuming from a checkpoint.")
+
+    with ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng([where] if where.type == "cuda" else []))
+        stack.enter_context(torch.enable_grad())
+        mapped: list[Path] = []
+
+        def output(width: int) -> np.ndarray:
+            if path and path.suffix.lower() == ".npy":
+                mapped.append(stack.enter_context(files.atomic(path)))
+                return np.asarray(create_embeddings(mapped[0], (task.hypergraph.num_nodes, width), dtype))
+            return allocate((task.hypergraph.num_nodes, width), dtype)
+
+        run = Run(
+            task=task,
+            config=config,
+            seed=seed,
+            device=where,
+            output=output,
+            search=search,
+            checkpoints=folder,
+            world=world,
+            encoder=encoder,
+        )
+        made = method.compute(run)
+        if made is None:
+            return None
+        provenance = Provenance(
+            dataset=task.dataset,
+            digest=task.digest,
+            task=task.name,
+            method=method.name if encoder is None else f"{method.name}+{type(encoder).__name__}",
+            track=method.track,
+            settings=config.model_dump(mode="json") | run.settled,
+            seed=seed,
+            search=search,
+            chosen=run.chosen,
+            seconds=round(sum(run.resumed) + time.perf_counter() - started, 2),
+            peak_memory=peak_memory(),
+            hardware=_hardware(where, world.size),
+        )
+        submission = PairScores(made, provenance) if isinstance(made, dict) else _embeddings(made, provenance)
+        if mapped:
+            stamp(mapped[0], provenance)
+        elif path:
+            save_submission(submission, path)
+    if folder:
+        shutil.rmtree(folder, ignore_errors=True)
+    return submission
+
+
+def run(task: TaskData, method: str | Method = "pcl", **options: Any) -> "Result | None":
+    """`train`, with the same arguments, then evaluate."""
+    from hyperbench.evaluation.evaluator import evaluate
+
+    submission = train(task, method, **options)
+    return None if submission is None else evaluate(task, submission)
+
+
+def partitions(
+    task: TaskData, count: int | None = None, *, overlap: float = 0.0, seed: int = 0, device: str = "cpu"
+) -> Partitions:
+    """The task in `count` partitions, for your own loop. `seed` is for the features of a task with none."""
+    assignment = partition(task, usual_count(task.hypergraph.num_nodes) if count is None else count)
+    return Partitions(
+        task.hypergraph, features_or_noise(task, seed), assignment, find_device(device), overlap
+    )
+
+
+def _fingerprint(task: TaskData, method: Method, identity: list[Any]) -> str:
+    """Names a run's checkpoints. It covers the code of the objective, so that an edit starts afresh."""
+    maker = method.compute.objective if isinstance(method.compute, Trainer) else method.compute
+    source = getattr(sys.modules.get(maker.__module__), "__file__", None)
+    features = task._archive.manifest.features
+    parts = [__version__, source and files.sha256(Path(source)), features and features.checksum, identity]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+def _embeddings(values: np.ndarray, provenance: Provenance) -> Embeddings:
+    for rows in chunks(len(values), ROWS_AT_ONCE):
+        if not torch.from_numpy(values[rows]).sum(dtype=torch.float32).isfinite():
+            raise HyperbenchError(
+                f"{provenance.method} gave values that are not finite in {values.dtype}. "
+                "Use float32, scale the features down, or lower `lr` if it has one."
+            )
+    embeddings = values.view(Embeddings)
+    embeddings.provenance = provenance
+    return embeddings
+
+
+def _hardware(device: torch.device, ranks: int) -> str:
+    gpu = f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ""
+    return describe_hardware() + gpu + (f", {ranks} ranks" if ranks > 1 else "")

@@ -1,0 +1,42 @@
+"""Recording in the catalog what a recipe gave on the real files."""
+
+from pathlib import Path
+
+from hyperbench.datasets import catalog
+from hyperbench.datasets.api import cached
+from hyperbench.datasets.cache import Slot
+from hyperbench.datasets.fetch import Fetcher
+from hyperbench.datasets.obtain import follow_recipe
+from hyperbench.datasets.verify import verify
+from hyperbench.errors import HyperbenchError
+from hyperbench.support.files import write_text
+
+
+def pin(reference: str, *, force: bool = False) -> Path:
+    """Pin the cached build, or a fresh one. `force` always builds afresh, and may replace a pin."""
+    listing = catalog.find(*catalog.parse_reference(reference))
+    if not listing or listing.synthetic:
+        raise HyperbenchError(f"Only a catalog recipe of real data can be pinned, and {reference} is none.")
+    slot = Slot(listing.name, listing.version)
+    if listing.digest and not force:
+        raise HyperbenchError(
+            f"{slot} is already pinned. Changed content is a new version, with its own file in "
+            f"{catalog.FOLDER}. A pin that was never published can be replaced with --force."
+        )
+    with slot.locked():
+        archive = None if force else cached(str(slot))
+        archive = archive or follow_recipe(listing.model_copy(update={"digest": None}), Fetcher())
+    verify(archive)
+    manifest = archive.manifest
+    pinned = {
+        "files": [f.model_copy(update=manifest.recipe.inputs[f.name].model_dump()) for f in listing.files],
+        "size_bound": None,
+        "counts": catalog.counts_of(manifest),
+        "digest": manifest.digest,
+        "features": catalog.feature_hashes(manifest),
+    }
+    path = catalog.recipe_path(slot.name, slot.version)
+    write_text(
+        path, listing.model_copy(update=pinned).model_dump_json(indent=2, exclude_defaults=True) + "\n"
+    )
+    return path

@@ -1,0 +1,1 @@
+"""The board as text and as a site."""

@@ -1,0 +1,1 @@
+"""The lowest layer: draws, files, settings and other plumbing."""

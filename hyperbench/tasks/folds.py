@@ -1,0 +1,28 @@
+"""Every fold and split of one protocol, from a task's sampler."""
+
+from hyperbench.archive.reader import Pairs
+from hyperbench.names import NUM_FOLDS, SPLITS
+from hyperbench.tasks.clustering import Clustering
+from hyperbench.tasks.disambiguation import Disambiguation
+from hyperbench.tasks.pair_keys import Unsupported, as_pairs
+
+Sampler = Disambiguation | Clustering
+Fold = dict[str, Pairs]
+"""Labelled pairs, by split."""
+
+
+def draw_folds(task: str, protocol: str, sampler: Sampler) -> tuple[list[Fold], float]:
+    """The folds, and the mean share of test positives that the protocol keeps."""
+    folds: list[Fold] = [{} for _ in range(NUM_FOLDS)]
+    kept = 0.0
+    for fold in range(NUM_FOLDS):
+        for split in SPLITS:
+            positives, negatives, share = getattr(sampler, protocol)(fold, split)
+            pairs = as_pairs(positives, negatives, sampler.width, task, protocol, fold, split)
+            if not len(pairs):
+                raise Unsupported(
+                    f"no positive in the {split} split of fold {fold} has a negative to go with it."
+                )
+            folds[fold][split] = pairs
+        kept += share * len(pairs) / (2 * len(positives))
+    return folds, kept / NUM_FOLDS

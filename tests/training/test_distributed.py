@@ -1,0 +1,88 @@
+"""Two CPU ranks on loopback, with a number of partitions that two does not divide."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import torch
+
+import hyperbench
+from hyperbench.methods.pcl import Contrast, PclConfig
+from hyperbench.nn.encoders import MeanPool
+from hyperbench.support import draws
+from hyperbench.training.loop import embed, reseed
+
+SETTINGS = {"epochs": 3, "partitions": 3, "width": 16}
+ARGUMENTS = [
+    *["train", "toy", "--task", "disambiguation", "--method", "pcl"],
+    *(f"--set={key}={value}" for key, value in SETTINGS.items()),
+]
+DYING = """
+import os
+from hyperbench.cli.main import main
+from hyperbench.training import loop
+
+real, loop.CHECKPOINT_SECONDS = loop.run_epoch, 0
+loop.run_epoch = lambda objective, *rest: (
+    os._exit(9) if objective.epoch == 2 and os.environ["RANK"] == "1" else real(objective, *rest)
+)
+main()
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])
+
+
+def one_process_doing_the_same():
+    """Each step averages the gradients of the next two partitions, or of the last one."""
+    task, cpu = hyperbench.load("toy", task="disambiguation"), torch.device("cpu")
+    parts, inputs = hyperbench.partitions(task, 3), task.features.shape[1]
+    reseed(cpu, "start", 0, "Training")
+    objective = Contrast(MeanPool(inputs, 16), PclConfig(**SETTINGS), inputs)
+    optimiser = torch.optim.Adam(objective.parameters(), 0.001, weight_decay=1e-6)
+    for epoch in range(3):
+        order = draws.permutation(3, "order", 0, epoch).tolist()
+        for together in (order[:2], order[2:]):
+            optimiser.zero_grad()
+            for index in together:
+                reseed(cpu, "step", 0, epoch, index)
+                (objective.loss(parts[index]) / len(together)).backward()
+            optimiser.step()
+    return embed(objective, parts, np.empty((task.hypergraph.num_nodes, 16), np.float32))
+
+
+def test_a_dead_rank_stops_the_other_and_torchrun_then_resumes(tmp_path):
+    expected, out = one_process_doing_the_same(), tmp_path / "z.npy"
+    shared = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    world = shared | {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    command = [sys.executable, "-c", DYING, *ARGUMENTS, "--out", out]
+    ranks = [
+        subprocess.Popen(command, env=world | {"RANK": r}, stderr=subprocess.PIPE, text=True) for r in "01"
+    ]
+    messages = [rank.communicate(timeout=240)[1] for rank in ranks]
+    assert [rank.returncode for rank in ranks] == [1, 9]
+    assert "lost contact" in messages[0]
+    assert "Traceback" not in messages[0]
+    assert not out.exists()
+
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command = [
+        sys.executable,
+        *launch,
+        "--master-port",
+        free_port(),
+        "-m",
+        "hyperbench",
+        *ARGUMENTS,
+        "--out",
+        out,
+    ]
+    done = subprocess.run(command, env=shared, capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stderr
+    assert "Resuming" in done.stderr
+    assert done.stdout.split() == [str(out)]
+    np.testing.assert_allclose(np.load(out), expected, atol=1e-4)
