@@ -23,10 +23,11 @@ from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.data import TaskData
 from hyperbench.tasks.folds import Fold
 from hyperbench.tasks.pair_keys import distinct
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 from hyperbench.tasks.shortcuts.scores import LAYOUT_SHORTCUTS, best_aps, mean_aps, shortcut_aps, thinned
 
-LAYOUT_LIMIT, HARD_LIMIT = 0.52, 0.58
-"""The AP that ids and row position may reach under any protocol, and structural shortcuts under `hard`."""
+LAYOUT_LIMIT = 0.52
+"""The AP that ids and row position may reach under any protocol."""
 
 
 class ProtocolAudit(Record):
@@ -87,14 +88,14 @@ def audit(dataset: str | PathLike[str], *, partitions: int | None = None) -> Aud
 
 
 def _audit(archive: Archive, task: TaskData, protocol: str, one_hot: Features | None) -> ProtocolAudit:
-    answers = archive.array(layout.ORIGINS if task.name == "disambiguation" else layout.LABELS)
+    answers = task._answers
     folds = [_read_fold(task, protocol, fold, len(answers)) for fold in task.folds]
-    checks, tests = check_folds(task.name, answers, folds), [fold["test"] for fold in folds]
+    checks, tests = check_folds(task.spec, answers, folds), [fold["test"] for fold in folds]
     leaks = [f"the check {name!r} fails." for name, passed in checks.items() if not passed]
 
-    shortcuts, margin = shortcut_aps(task.name, task.hypergraph, tests), _margin(tests)
+    shortcuts, margin = shortcut_aps(task.spec, task.hypergraph, tests), _margin(tests)
     for name, ap in shortcuts.items():
-        limit = LAYOUT_LIMIT if name in LAYOUT_SHORTCUTS else HARD_LIMIT if protocol == "hard" else 1.0
+        limit = LAYOUT_LIMIT if name in LAYOUT_SHORTCUTS else PAIR_PROTOCOLS[protocol].audit_limit
         if ap > limit + margin:
             leaks.append(f"{name} scores AP {ap:.3f}, where at most {limit + margin:.3f} is expected.")
     if one_hot is not None:

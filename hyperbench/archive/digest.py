@@ -30,7 +30,7 @@ def content_digest(archive: Archive) -> str:
 
 
 def _integers(archive: Archive) -> Iterator[tuple[str, np.ndarray]]:
-    views = product(sorted(layout.VIEWS.values()), ("members", "memberships"))
+    views = product(sorted(layout.VIEWS), ("members", "memberships"))
     for name in (*(name for view in views for name in layout.rows(*view)), layout.ORIGINS, layout.LABELS):
         if name in archive.manifest.files:
             yield name, archive.array(name)

@@ -14,8 +14,9 @@ CLASSES = "classes.parquet"
 ORIGINS = "cut/origins.npy"
 """For each hyperedge of the cut hypergraph, the source hyperedge that it is, or is a half of."""
 
-VIEWS = {"disambiguation": "cut", "clustering": "source"}
-"""The hypergraph that each task shows. Node ids are the same in both."""
+CUT, SOURCE = "cut", "source"
+VIEWS = {CUT: ORIGINS, SOURCE: LABELS}
+"""The two hypergraphs, each with the file of its answers. Node ids are the same in both."""
 
 
 def rows(view: str, direction: str) -> tuple[str, str]:

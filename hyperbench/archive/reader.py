@@ -27,6 +27,14 @@ class Pairs:
 
 
 @dataclass(frozen=True, eq=False)
+class View:
+    """The cut hypergraph with each hyperedge's origin, or the source one with each node's class, if any."""
+
+    hypergraph: Hypergraph
+    answers: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
 class Archive:
     """Everything in a dataset, the answers included. Models get a task instead."""
 
@@ -68,6 +76,10 @@ class Archive:
             Rows(memberships[0], memberships[1], len(members[0]) - 1),
         )
 
+    def view(self, name: str) -> View:
+        answers = layout.VIEWS[name]
+        return View(self.hypergraph(name), self.array(answers) if answers in self.manifest.files else None)
+
     def features(self) -> Features | None:
         record = self.manifest.features
         if record is None:
@@ -90,7 +102,3 @@ class Archive:
         return Pairs(
             *(np.from_dlpack(table[column].combine_chunks()) for column in ("left", "right", "label"))
         )
-
-    def anchors(self, task: str, ids: np.ndarray) -> np.ndarray:
-        """What each end of a pair stands for: its source hyperedge, or the node itself."""
-        return self.array(layout.ORIGINS)[ids] if task == "disambiguation" else ids

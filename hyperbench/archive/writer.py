@@ -13,9 +13,9 @@ import scipy.sparse as sp
 
 from hyperbench.archive import layout
 from hyperbench.archive.manifest import FeatureRecord, FileRecord, Manifest
-from hyperbench.archive.reader import Pairs
+from hyperbench.archive.reader import Pairs, View
 from hyperbench.errors import HyperbenchError
-from hyperbench.hypergraph import Features, Hypergraph, Rows, chunks
+from hyperbench.hypergraph import Features, Rows, chunks
 from hyperbench.support.files import sha256, write_text
 
 _CHUNK_BYTES = 1 << 28
@@ -45,11 +45,13 @@ class Writer:
             for block in blocks:
                 file.write(np.ascontiguousarray(block).data)
 
-    def hypergraph(self, view: str, hypergraph: Hypergraph) -> None:
+    def view(self, name: str, view: View) -> None:
         for direction in ("members", "memberships"):
-            rows = getattr(hypergraph, direction)
-            for name, values in zip(layout.rows(view, direction), (rows.indptr, rows.indices), strict=True):
-                self.array(name, values)
+            rows = getattr(view.hypergraph, direction)
+            for file, values in zip(layout.rows(name, direction), (rows.indptr, rows.indices), strict=True):
+                self.array(file, values)
+        if view.answers is not None:
+            self.array(layout.VIEWS[name], view.answers)
 
     def pairs(self, name: str, pairs: Pairs) -> None:
         table = pa.table({"left": pairs.left, "right": pairs.right, "label": pairs.label})

@@ -8,22 +8,22 @@ import pyarrow.parquet as pq
 from hyperbench.archive import layout
 from hyperbench.archive.digest import content_digest
 from hyperbench.archive.manifest import Counts, Manifest, ProtocolRecord, Recipe, TaskRecord, Terms
-from hyperbench.archive.reader import Archive
+from hyperbench.archive.reader import Archive, View
 from hyperbench.archive.writer import Writer
 from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph, index_dtype
-from hyperbench.names import PROTOCOLS, SPLITS, TASKS
+from hyperbench.names import SPLITS, TASKS
 from hyperbench.support import draws
 from hyperbench.support.files import require_space
 from hyperbench.support.progress import progress
 from hyperbench.tasks.checks import check_folds
-from hyperbench.tasks.clustering import Clustering
 from hyperbench.tasks.cut import cut
-from hyperbench.tasks.disambiguation import Disambiguation
-from hyperbench.tasks.folds import Sampler, draw_folds
+from hyperbench.tasks.folds import draw_folds
 from hyperbench.tasks.pair_keys import Unsupported
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 from hyperbench.tasks.shortcuts.scores import shortcut_aps
+from hyperbench.tasks.spec import Sampler, TaskSpec, task_spec
 
 
 def assemble(
@@ -36,14 +36,19 @@ def assemble(
     writer, ids = Writer(out), _Shuffle(source)
     tasks: dict[str, TaskRecord] = {}
     omitted: dict[str, str] = {}
-    for task in TASKS:
-        with progress(f"Drawing pairs for {task}", None):
-            try:
-                sampler = (_disambiguation if task == "disambiguation" else _clustering)(source, ids, writer)
-                tasks[task] = _write_task(task, sampler, writer, omitted)
-                del sampler
-            except Unsupported as reason:
-                omitted[task] = str(reason)
+    for view_name, make in ((layout.CUT, _cut_view), (layout.SOURCE, _source_view)):
+        view, used = make(source, ids), view_name == layout.SOURCE
+        for spec in (spec for spec in map(task_spec, TASKS) if spec.view == view_name):
+            with progress(f"Drawing pairs for {spec.name}", None):
+                try:
+                    sampler, used = spec.sampler(view.hypergraph, spec.answers(view)), True
+                    tasks[spec.name] = _write_task(spec, view, sampler, writer, omitted)
+                    del sampler
+                except Unsupported as reason:
+                    omitted[spec.name] = str(reason)
+        if used:
+            writer.view(view_name, view)
+        del view
     if not tasks:
         reasons = " ".join(f"For {task}, {omitted[task]}" for task in TASKS)
         raise HyperbenchError(f"The hypergraph was read, but is too small for either task. {reasons}")
@@ -95,32 +100,25 @@ def _permutation(count: int, kind: str) -> tuple[np.ndarray, np.ndarray]:
     return order, inverse
 
 
-def _disambiguation(source: Source, ids: _Shuffle, writer: Writer) -> Disambiguation:
+def _cut_view(source: Source, ids: _Shuffle) -> View:
     members = (source.cut or source).hypergraph.members
     hyperedges, origins = (members.owners(), source.cut.origins) if source.cut else cut(members)
     order, new_ids = _permutation(len(origins), "cut")
-    sampler = Disambiguation(
-        ids.hypergraph(members.indices, hyperedges, new_ids), ids.hyperedges[origins[order]]
-    )
-    writer.hypergraph("cut", sampler.hypergraph)
-    writer.array(layout.ORIGINS, sampler.answers)
-    return sampler
+    return View(ids.hypergraph(members.indices, hyperedges, new_ids), ids.hyperedges[origins[order]])
 
 
-def _clustering(source: Source, ids: _Shuffle, writer: Writer) -> Clustering:
-    """The source view and the labels are written even where the task proves unsupported."""
+def _source_view(source: Source, ids: _Shuffle) -> View:
     members = source.hypergraph.members
-    hypergraph = ids.hypergraph(members.indices, members.owners(), ids.hyperedges)
-    writer.hypergraph("source", hypergraph)
     labels = None if source.labels is None else source.labels[ids.node_order].astype(np.int32)
-    if labels is not None:
-        writer.array(layout.LABELS, labels)
-    return Clustering(hypergraph, labels)
+    return View(ids.hypergraph(members.indices, members.owners(), ids.hyperedges), labels)
 
 
-def _write_task(task: str, sampler: Sampler, writer: Writer, omitted: dict[str, str]) -> TaskRecord:
+def _write_task(
+    spec: TaskSpec, view: View, sampler: Sampler, writer: Writer, omitted: dict[str, str]
+) -> TaskRecord:
+    task = spec.name
     protocols: dict[str, ProtocolRecord] = {}
-    for protocol in PROTOCOLS:
+    for protocol in PAIR_PROTOCOLS:
         try:
             folds, kept = draw_folds(task, protocol, sampler)
         except Unsupported as reason:
@@ -134,10 +132,10 @@ def _write_task(task: str, sampler: Sampler, writer: Writer, omitted: dict[str, 
         protocols[protocol] = ProtocolRecord(
             pairs={split: [len(fold[split]) for fold in folds] for split in SPLITS},
             positives_kept=kept,
-            shortcuts=shortcut_aps(task, sampler.hypergraph, [fold["test"] for fold in folds]),
-            checks=check_folds(task, sampler.answers, folds),
+            shortcuts=shortcut_aps(spec, view.hypergraph, [fold["test"] for fold in folds]),
+            checks=check_folds(spec, spec.answers(view), folds),
         )
-    return TaskRecord(counts=_counts(sampler.hypergraph), protocols=protocols)
+    return TaskRecord(counts=_counts(view.hypergraph), protocols=protocols)
 
 
 def _counts(hypergraph: Hypergraph) -> Counts:

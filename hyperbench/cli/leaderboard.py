@@ -12,9 +12,10 @@ from hyperbench.leaderboard.board import ENTRIES, VERIFIED, Board, is_board, ref
 from hyperbench.leaderboard.entry import TRACKS, to_json
 from hyperbench.leaderboard.ranking import tables
 from hyperbench.leaderboard.render import formats
-from hyperbench.names import PROTOCOLS, TASKS
+from hyperbench.names import TASKS
 from hyperbench.support.files import write_text
 from hyperbench.support.progress import note
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -43,7 +44,7 @@ def leaderboard_command() -> None:
 @click.argument("name", metavar="[DATASET]", required=False)
 @click.option("--dataset", help="The same as DATASET.")
 @click.option("--task", type=click.Choice(TASKS))
-@click.option("--protocol", type=click.Choice(PROTOCOLS), help="Default: hard, then paper.")
+@click.option("--protocol", type=click.Choice(list(PAIR_PROTOCOLS)), help="Default: hard, then paper.")
 @click.option("--track", type=click.Choice(TRACKS), help="Rank within one track.")
 @click.option("--format", "form", type=click.Choice(["table", *_TEXTS, "json"]), default="table")
 @json_option

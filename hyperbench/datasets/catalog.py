@@ -77,7 +77,7 @@ class Listing(Record):
         return None
 
     def has_features_of(self, manifest: Manifest) -> bool:
-        return not self.digest or self.features == feature_hashes(manifest)
+        return self.status != "pinned" or self.features == feature_hashes(manifest)
 
 
 def counts_of(manifest: Manifest) -> dict[str, int]:

@@ -14,7 +14,7 @@ Octaves = dict[int, tuple[int, int, float | None]]
 
 def tally(task: TaskData, pairs: Pairs, scores: np.ndarray) -> Octaves:
     """A pair counts in the octave of its smaller end: 0, 1, 2-3, 4-7 and so on."""
-    rows = task.hypergraph.members if task.name == "disambiguation" else task.hypergraph.memberships
+    rows, _ = task.spec.links(task.hypergraph)
     _, octaves = np.frexp(np.minimum(rows.lengths(pairs.left), rows.lengths(pairs.right)))
     found: Octaves = {}
     for octave in np.flatnonzero(np.bincount(octaves)):
@@ -33,7 +33,7 @@ def bands(task: TaskData, folds: list[Octaves]) -> list[Band]:
         scored = [row for row in rows if row[2] is not None]
         found.append(
             Band(
-                by="size" if task.name == "disambiguation" else "degree",
+                by=task.spec.measure,
                 low=2**octave // 2,
                 high=2**octave - 1,
                 pairs=sum(row[0] for row in rows),

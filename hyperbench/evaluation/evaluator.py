@@ -142,7 +142,7 @@ def _score_fold(task: TaskData, protocol: str, fold: int, heads: dict[str, Head]
             influence=bootstrap.influence(labels, scores),
             tally=tally(task, test, scores) if breakdown else {},
         )
-    return _Fold(task._archive.anchors(task.name, np.stack([test.left, test.right])), outcomes)
+    return _Fold(task.spec.anchors(task._answers, np.stack([test.left, test.right])), outcomes)
 
 
 def _summarise(task: TaskData, protocol: str, folds: list[_Fold]) -> ProtocolResult:

@@ -56,7 +56,7 @@ class Vectors:
     @classmethod
     def of(cls, task: TaskData, embeddings: np.ndarray, pairs: Iterable[Pairs]) -> "Vectors":
         """For the ids in `pairs`. A hyperedge's sum is made once, as all folds share their hyperedges."""
-        if task.name != "disambiguation":
+        if not task.spec.of_hyperedges:
             return cls(embeddings)
         needed = np.zeros(task.hypergraph.num_hyperedges, np.bool_)
         for some in pairs:

@@ -8,7 +8,8 @@ import numpy as np
 from hyperbench.datasets.catalog import Listing
 from hyperbench.evaluation.result import SCORES_HEAD, HeadScores, ProtocolResult, interval
 from hyperbench.leaderboard.entry import Entry
-from hyperbench.names import HEADS, PROTOCOLS, TASKS
+from hyperbench.names import HEADS, TASKS
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 
 ROUNDING = 1e-6
 
@@ -53,8 +54,8 @@ def content_faults(entry: Entry) -> Iterator[str]:
         yield "Each run of a built-in method needs its seed."
     heads = HEADS if entry.kind == "embeddings" else (SCORES_HEAD,)
     for run in entry.runs:
-        if set(run.protocols) != set(entry.protocols) or not set(run.protocols) <= set(PROTOCOLS):
-            yield f"All runs must have the same protocols, out of {', '.join(PROTOCOLS)}."
+        if set(run.protocols) != set(entry.protocols) or not set(run.protocols) <= set(PAIR_PROTOCOLS):
+            yield f"All runs must have the same protocols, out of {', '.join(PAIR_PROTOCOLS)}."
             return
         for protocol, scores in run.protocols.items():
             yield from (f"Under {protocol}, {fault}" for fault in _protocol_faults(scores, heads))

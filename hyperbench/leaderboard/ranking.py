@@ -11,8 +11,9 @@ from hyperbench.evaluation.result import Result, Shortcut, interval
 from hyperbench.leaderboard.board import Board
 from hyperbench.leaderboard.entry import Entry
 from hyperbench.names import TASKS
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 
-PROTOCOL_ORDER = ("hard", "paper")
+PROTOCOL_ORDER = tuple(reversed(PAIR_PROTOCOLS))
 
 
 @dataclass(frozen=True)

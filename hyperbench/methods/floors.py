@@ -30,7 +30,7 @@ def neighbour_counts(run: Run) -> FoldScores:
 
     task = run.task
     tests = {(p, fold): task.pairs("test", p, fold) for p in task.protocols for fold in task.folds}
-    return {key: common_neighbours(task.name, task.hypergraph, p.left, p.right) for key, p in tests.items()}
+    return {key: common_neighbours(task.spec, task.hypergraph, p.left, p.right) for key, p in tests.items()}
 
 
 METHODS = [

@@ -6,17 +6,17 @@ import numpy as np
 
 from hyperbench.tasks.folds import Fold
 from hyperbench.tasks.pair_keys import distinct, pair_keys
+from hyperbench.tasks.spec import TaskSpec
 
 
-def check_folds(task: str, answers: np.ndarray, folds: Iterable[Fold]) -> dict[str, bool]:
-    """Whether each check holds in every fold. `answers` is each hyperedge's origin or each node's class."""
-    # A hyperedge that was not cut may be a negative's partner in any split.
-    exclusive = np.bincount(answers)[answers] == 2 if task == "disambiguation" else answers >= 0
-    results = [_check(task, answers, exclusive, fold) for fold in folds]
+def check_folds(spec: TaskSpec, answers: np.ndarray, folds: Iterable[Fold]) -> dict[str, bool]:
+    """Whether each check holds in every fold."""
+    exclusive = spec.grouped(answers)
+    results = [_check(spec, answers, exclusive, fold) for fold in folds]
     return {name: all(result[name] for result in results) for name in results[0]}
 
 
-def _check(task: str, answers: np.ndarray, exclusive: np.ndarray, fold: Fold) -> dict[str, bool]:
+def _check(spec: TaskSpec, answers: np.ndarray, exclusive: np.ndarray, fold: Fold) -> dict[str, bool]:
     keys, groups = [], []
     correct = balanced = no_self = no_repeat = True
     for pairs in fold.values():
@@ -34,7 +34,7 @@ def _check(task: str, answers: np.ndarray, exclusive: np.ndarray, fold: Fold) ->
         "no self-pair": no_self,
         "no repeated or mirrored pair": no_repeat,
         "disjoint splits": _disjoint(keys),
-        "disjoint cut hyperedges" if task == "disambiguation" else "disjoint classes": _disjoint(groups),
+        f"disjoint {spec.groups}": _disjoint(groups),
     }
 
 

@@ -1,13 +1,14 @@
-"""Pairs for clustering: do these two nodes share a class, for classes never seen in training?"""
+"""Clustering: do these two nodes share a class, for classes never seen in training?"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from hyperbench.archive import layout
+from hyperbench.archive.reader import View
 from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.names import SPLITS
 from hyperbench.support import draws
-from hyperbench.tasks.hard_negatives import Candidates
 from hyperbench.tasks.pair_keys import (
     Unsupported,
     collect,
@@ -18,6 +19,7 @@ from hyperbench.tasks.pair_keys import (
     subset,
     without_repeats,
 )
+from hyperbench.tasks.spec import TaskSpec
 
 FEWEST_CLASSES = 6
 _MANY_NODES = 1_000_000
@@ -27,9 +29,7 @@ _ENOUGH = 20_000
 class Clustering:
     """Each protocol is a method that gives one split's positive and negative keys, and the share kept."""
 
-    def __init__(self, hypergraph: Hypergraph, labels: np.ndarray | None) -> None:
-        if labels is None:
-            raise Unsupported("it needs node labels, and there are none.")
+    def __init__(self, hypergraph: Hypergraph, labels: np.ndarray) -> None:
         self.hypergraph, self.answers, self.width = hypergraph, labels, hypergraph.num_nodes
         labelled = labels >= 0
         self.classes = np.flatnonzero(np.bincount(labels[labelled]) >= 2)
@@ -77,6 +77,8 @@ class Clustering:
             yield pair_keys(ends[left], ends[right + skipped * (right >= start)], self.width)
 
     def hard(self, fold: int, split: str) -> tuple[np.ndarray, np.ndarray, float]:
+        from hyperbench.tasks.hard_negatives import Candidates  # numba, which `load` must not import.
+
         classes, name = self.classes_of(fold, split), ("clustering", "hard", fold, split)
         most = self.most_pairs[split] // 2
         same, different = self._walks(classes, name)
@@ -84,7 +86,7 @@ class Clustering:
         same, different = subset(same, offered, *name, "same"), subset(different, offered, *name, "different")
         if not len(same) or not len(different):
             return same, different, 0.0
-        candidates = Candidates.describe("clustering", self.hypergraph, same, different, self.width)
+        candidates = Candidates.describe(SPEC, self.hypergraph, same, different, self.width)
         positives, negatives = candidates.match(np.arange(len(candidates.keys)), *name)
         kept = subset(np.arange(len(positives)), most, *name, "kept")
         return positives[kept], negatives[kept], len(positives) / len(same)
@@ -111,3 +113,20 @@ class Clustering:
             if min(len(same), len(different)) >= _ENOUGH // 8:
                 break
         return same, different
+
+
+def _labels(view: View) -> np.ndarray:
+    if view.answers is None:
+        raise Unsupported("it needs node labels, and there are none.")
+    return view.answers
+
+
+SPEC = TaskSpec(
+    name="clustering",
+    of_hyperedges=False,
+    view=layout.SOURCE,
+    answers=_labels,
+    grouped=lambda labels: labels >= 0,
+    groups="classes",
+    sampler=Clustering,
+)

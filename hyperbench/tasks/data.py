@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from hyperbench.archive import layout
 from hyperbench.archive.reader import Archive, Pairs
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.hypergraph import Features, Hypergraph, Rows
-from hyperbench.names import NUM_FOLDS, PROTOCOLS, SPLITS, TASKS
+from hyperbench.names import NUM_FOLDS, SPLITS, TASKS
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
+from hyperbench.tasks.spec import TaskSpec, task_spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +26,19 @@ class TaskData:
     def __post_init__(self) -> None:
         require_known("task", self.name, TASKS)
         if self.name not in self._archive.manifest.tasks:
-            raise HyperbenchError(
-                f"{self.dataset} has no {self.name} task: {self._archive.manifest.omitted[self.name]}"
-            )
+            raise self._lacks(f"{self.name} task", self.name)
+
+    def _lacks(self, what: str, key: str) -> HyperbenchError:
+        reason = self._archive.manifest.omitted.get(key, "it was built before there was one. Build it again.")
+        return HyperbenchError(f"{self.dataset} has no {what}: {reason}")
+
+    @property
+    def spec(self) -> TaskSpec:
+        return task_spec(self.name)
+
+    @cached_property
+    def _answers(self) -> np.ndarray:
+        return self.spec.answers(self._archive.view(self.spec.view))
 
     @property
     def dataset(self) -> str:
@@ -47,7 +58,7 @@ class TaskData:
 
     @cached_property
     def hypergraph(self) -> Hypergraph:
-        return self._archive.hypergraph(layout.VIEWS[self.name])
+        return self._archive.hypergraph(self.spec.view)
 
     @cached_property
     def features(self) -> Features | None:
@@ -56,10 +67,9 @@ class TaskData:
     def pairs(self, split: str, protocol: str = "paper", fold: int = 0, *, labels: bool = False) -> Pairs:
         """One split of one fold. Test pairs come without labels unless `labels` is set."""
         require_known("split", split, SPLITS)
-        require_known("protocol", protocol, PROTOCOLS)
+        require_known("protocol", protocol, PAIR_PROTOCOLS)
         if protocol not in self.protocols:
-            reason = self._archive.manifest.omitted[f"{self.name}/{protocol}"]
-            raise HyperbenchError(f"{self.dataset} has no {protocol} protocol for {self.name}: {reason}")
+            raise self._lacks(f"{protocol} protocol for {self.name}", f"{self.name}/{protocol}")
         if fold not in self.folds:
             raise HyperbenchError(f"There is no fold {fold!r}: folds run from 0 to {NUM_FOLDS - 1}.")
         pairs = self._archive.pairs(self.name, protocol, fold, split)
@@ -67,6 +77,6 @@ class TaskData:
 
     def nodes_of(self, ids: np.ndarray) -> Rows:
         """For each end of a pair, the nodes whose vectors add up to its vector."""
-        if self.name == "disambiguation":
+        if self.spec.of_hyperedges:
             return self.hypergraph.members.take(ids)
         return Rows(np.arange(len(ids) + 1, dtype=ids.dtype), ids, self.hypergraph.num_nodes)

@@ -1,16 +1,21 @@
-"""Pairs for disambiguation: were these two hyperedges one?"""
+"""Disambiguation: were these two hyperedges one?"""
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hyperbench.archive import layout
 from hyperbench.hypergraph import Hypergraph, chunks
 from hyperbench.names import SPLITS
 from hyperbench.support import draws
 from hyperbench.tasks.cut import SMALLEST_HALF, siblings
-from hyperbench.tasks.hard_negatives import Candidates
 from hyperbench.tasks.pair_keys import Unsupported, collect, distinct, pair_keys, step
+from hyperbench.tasks.spec import TaskSpec
+
+if TYPE_CHECKING:
+    from hyperbench.tasks.hard_negatives import Candidates
 
 FEWEST_CUTS = 40
 _ENOUGH = 3000
@@ -82,10 +87,12 @@ class Disambiguation:
         return *matched, 2 * len(matched[0]) / np.count_nonzero(pools == own)
 
     @cached_property
-    def _candidates(self) -> Candidates:
+    def _candidates(self) -> "Candidates":
         """One pool for all folds."""
+        from hyperbench.tasks.hard_negatives import Candidates  # numba, which `load` must not import.
+
         negatives = distinct(np.concatenate(list(self._walks())))
-        return Candidates.describe("disambiguation", self.hypergraph, self.positives, negatives, self.width)
+        return Candidates.describe(SPEC, self.hypergraph, self.positives, negatives, self.width)
 
     def _walks(self) -> Iterator[np.ndarray]:
         """Keys that join a half to where a walk from it stands after two and after three hyperedges."""
@@ -102,3 +109,15 @@ class Disambiguation:
                 if hop:
                     useful = self.eligible[current] & (self.answers[current] != self.answers[start])
                     yield pair_keys(start[useful], current[useful], self.width)
+
+
+SPEC = TaskSpec(
+    name="disambiguation",
+    of_hyperedges=True,
+    view=layout.CUT,
+    answers=lambda view: np.asarray(view.answers),
+    grouped=lambda origins: np.bincount(origins)[origins] == 2,
+    groups="cut hyperedges",
+    anchors=lambda origins, ids: origins[ids],
+    sampler=Disambiguation,
+)

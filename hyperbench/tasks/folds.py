@@ -2,17 +2,17 @@
 
 from hyperbench.archive.reader import Pairs
 from hyperbench.names import NUM_FOLDS, SPLITS
-from hyperbench.tasks.clustering import Clustering
-from hyperbench.tasks.disambiguation import Disambiguation
 from hyperbench.tasks.pair_keys import Unsupported, as_pairs
+from hyperbench.tasks.spec import Sampler
 
-Sampler = Disambiguation | Clustering
 Fold = dict[str, Pairs]
 """Labelled pairs, by split."""
 
 
 def draw_folds(task: str, protocol: str, sampler: Sampler) -> tuple[list[Fold], float]:
     """The folds, and the mean share of test positives that the protocol keeps."""
+    if not hasattr(sampler, protocol):
+        raise Unsupported("the task does not define it.")
     folds: list[Fold] = [{} for _ in range(NUM_FOLDS)]
     kept = 0.0
     for fold in range(NUM_FOLDS):

@@ -17,6 +17,7 @@ from hyperbench.support import draws
 from hyperbench.tasks.pair_keys import distinct, subset
 from hyperbench.tasks.shortcuts.neighbours import SAMPLING_BUDGET, surroundings
 from hyperbench.tasks.shortcuts.scores import id_scores, structure_scores
+from hyperbench.tasks.spec import TaskSpec
 
 _BINS = 12
 _PRICED = 30_000
@@ -46,21 +47,21 @@ class Candidates:
 
     @classmethod
     def describe(
-        cls, task: str, hypergraph: Hypergraph, positives: np.ndarray, negatives: np.ndarray, width: int
+        cls, spec: TaskSpec, hypergraph: Hypergraph, positives: np.ndarray, negatives: np.ndarray, width: int
     ) -> "Candidates":
         keys = np.concatenate([positives, negatives])
         left, right = np.divmod(keys, width)
-        found = surroundings(task, hypergraph, left, right, SAMPLING_BUDGET)
+        found = surroundings(spec, hypergraph, left, right, SAMPLING_BUDGET)
         grid = np.zeros(len(keys), np.int64)
         for values in (found.overlap, found.common, *found.links):
             grid = grid * 64 + np.frexp(values)[1]  # The exponent is exact, which a logarithm is not.
         cells = np.searchsorted(distinct(grid), grid).astype(np.int32)
 
         def scores(rows: np.ndarray | slice) -> list[tuple[str, np.ndarray]]:
-            named = id_scores(left[rows], right[rows]) | structure_scores(task, found.take(rows))
+            named = id_scores(left[rows], right[rows]) | structure_scores(spec, found.take(rows))
             return [(name, score) for name, variants in named.items() for score in variants]
 
-        sample = scores(subset(np.arange(len(positives)), _PRICED, task, "quantiles"))
+        sample = scores(subset(np.arange(len(positives)), _PRICED, spec.name, "quantiles"))
         edges = [np.sort(score)[np.arange(1, _BINS) * len(score) // _BINS] for _, score in sample]
         bins = np.empty((len(keys), len(edges)), np.uint8)
         for part in chunks(len(keys), 1 << 15):

@@ -55,3 +55,8 @@ def test_pin_records_hashes_counts_and_digest_once(cli, recipe, server, raw):
 @pytest.mark.parametrize("name", ["toy", "mine"])
 def test_only_real_catalog_data_can_be_pinned(cli, name):
     assert "Only a catalog recipe of real data" in cli("pin", name).stderr
+
+
+def test_toy_has_its_pinned_digest(toy):
+    assert toy.digest == catalog.find("toy").digest
+    assert toy.digest == "c9830011b8dcced249c4662e6af0e95d2d7a17e358651cfcb6dedcac387aa085"

@@ -74,7 +74,7 @@ def relabelled(toy, tmp_path_factory):
             table.drop(["label"]).append_column("label", pa.array(1 - table["label"].to_numpy())), path
         )
         files[name] = files[name].model_copy(update={"size": path.stat().st_size})
-    other = next(view for task, view in layout.VIEWS.items() if task != toy.name)
+    other = next(view for view in layout.VIEWS if view != toy.spec.view)
     for name in (layout.LABELS, layout.ORIGINS, *layout.rows(other, "members")):
         (folder / name).unlink()
     return OneFold(Archive(folder, toy._archive.manifest.model_copy(update={"files": files})), toy.name)

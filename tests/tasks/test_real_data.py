@@ -37,12 +37,12 @@ def test_no_shortcut_wins_on_the_small_splits(dataset, split):
     """With some 80 pairs a fold, ids reach 0.58 by chance, and the best of many variants more."""
     task = hyperbench.load(dataset, task="disambiguation")
     folds = [task.pairs(split, "hard", fold) for fold in task.folds]
-    aps = shortcut_aps(task.name, task.hypergraph, folds)
+    aps = shortcut_aps(task.spec, task.hypergraph, folds)
     assert max(ap for name, ap in aps.items() if name not in ("cohesion", "company")) <= 0.6
 
     shuffle = np.random.default_rng(0).permutation
     draws = ([replace(pairs, label=shuffle(pairs.label)) for pairs in folds] for _ in range(10))
-    chance = np.mean([max(shortcut_aps(task.name, task.hypergraph, draw).values()) for draw in draws])
+    chance = np.mean([max(shortcut_aps(task.spec, task.hypergraph, draw).values()) for draw in draws])
     assert max(aps.values()) <= chance + 0.01
 
 

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 
 import hyperbench
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.names import NUM_FOLDS, PROTOCOLS, SPLITS
+from hyperbench.names import NUM_FOLDS, SPLITS
 from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.clustering import Clustering
 from hyperbench.tasks.folds import draw_folds
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
+from hyperbench.tasks.spec import task_spec
 
 
 def clustering(sizes, unlabelled=0):
@@ -45,11 +47,13 @@ def test_large_classes_are_capped():
 def test_very_uneven_classes_stay_half_positive():
     sampler = clustering([2, 2, 3, 3, 60, 2])
     assert all(
-        check_folds("clustering", sampler.answers, draw_folds("clustering", "paper", sampler)[0]).values()
+        check_folds(
+            task_spec("clustering"), sampler.answers, draw_folds("clustering", "paper", sampler)[0]
+        ).values()
     )
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", PAIR_PROTOCOLS)
 def test_toy_obeys_the_rules(toy, protocol):
     """By Python sets, apart from the checks that the build runs."""
     archive = toy._archive
@@ -72,7 +76,7 @@ def test_negatives_have_a_half_and_five_nodes_and_hard_ones_share_none():
     toy = hyperbench.load("toy", task="disambiguation")
     origins, members = toy._archive.array("cut/origins.npy"), toy.hypergraph.members.matrix()
     is_half, sizes = np.bincount(origins)[origins] == 2, toy.hypergraph.sizes()
-    for split, protocol, fold in product(SPLITS, PROTOCOLS, range(NUM_FOLDS)):
+    for split, protocol, fold in product(SPLITS, PAIR_PROTOCOLS, range(NUM_FOLDS)):
         pairs = toy.pairs(split, protocol, fold)
         assert (is_half[pairs.left] | is_half[pairs.right]).all()
         assert np.minimum(sizes[pairs.left], sizes[pairs.right]).min() >= 5

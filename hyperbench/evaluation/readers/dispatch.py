@@ -20,6 +20,7 @@ from hyperbench.evaluation.readers.node_ids import ID_NAMES, align
 from hyperbench.evaluation.saving import EMBEDDINGS, PROVENANCE
 from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance
 from hyperbench.tasks.data import TaskData
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 
 _DAMAGE = (ValueError, EOFError, IndexError, RuntimeError, struct.error, zipfile.BadZipFile, zlib.error)
 
@@ -102,5 +103,5 @@ def _from_named(named: Mapping[Any, Any], task: TaskData, origin: str) -> Embedd
 def _fold_of(key: Any) -> tuple[str, int] | None:
     if isinstance(key, tuple):
         return key
-    match = re.fullmatch(r"(paper|hard)[-_/](\d+)", str(key).lower())
+    match = re.fullmatch(rf"({'|'.join(PAIR_PROTOCOLS)})[-_/](\d+)", str(key).lower())
     return (match[1], int(match[2])) if match else None

@@ -13,6 +13,7 @@ import numpy as np
 from hyperbench.hypergraph import Hypergraph, Rows, chunks
 from hyperbench.support.hardware import thread_count
 from hyperbench.tasks.shortcuts.neighbour_kernels import UNIT, Links, compare, describe
+from hyperbench.tasks.spec import TaskSpec
 
 SAMPLING_BUDGET = 1 << 26
 """Visits to neighbours that one call spends on estimates, once exact counts cost too much."""
@@ -61,10 +62,8 @@ class Surroundings:
 class DistinctEnds:
     """The distinct ends of some pairs: pair i joins `ids[first[i]]` and `ids[second[i]]`."""
 
-    def __init__(self, task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray) -> None:
-        links, ends = hypergraph.members, hypergraph.memberships
-        if task == "clustering":
-            links, ends = ends, links
+    def __init__(self, spec: TaskSpec, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray) -> None:
+        links, ends = spec.links(hypergraph)
         used = np.zeros(len(links), np.bool_)
         used[left] = used[right] = True
         ids = np.flatnonzero(used)
@@ -95,10 +94,10 @@ class DistinctEnds:
 
 
 def surroundings(
-    task: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray, budget: int
+    spec: TaskSpec, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray, budget: int
 ) -> Surroundings:
     """Neighbour counts are exact if they take at most `budget` visits; if not, hubs get estimates."""
-    pairs = DistinctEnds(task, hypergraph, left, right)
+    pairs = DistinctEnds(spec, hypergraph, left, right)
     overlap, common, products = pairs.compared(budget)
     links, ends, ids, loads = pairs.links, pairs.ends, pairs.ids, pairs.loads
     everyone = np.arange(len(ids))

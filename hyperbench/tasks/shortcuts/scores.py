@@ -8,6 +8,7 @@ from hyperbench.archive.reader import Pairs
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.support.metrics import average_precision
 from hyperbench.tasks.shortcuts.neighbours import DistinctEnds, Surroundings, surroundings
+from hyperbench.tasks.spec import TaskSpec
 
 LAYOUT_SHORTCUTS = ("id distance", "id sum", "row position")
 """These read only how the data is laid out, so they must score at chance under every protocol."""
@@ -21,20 +22,20 @@ Variants = dict[str, list[np.ndarray]]
 
 
 def common_neighbours(
-    task_name: str, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray
+    spec: TaskSpec, hypergraph: Hypergraph, left: np.ndarray, right: np.ndarray
 ) -> np.ndarray:
     """For each pair, the hyperedges that touch both hyperedges, or the nodes adjacent to both nodes."""
-    _, common, _ = DistinctEnds(task_name, hypergraph, left, right).compared(8 * _BUDGET)
+    _, common, _ = DistinctEnds(spec, hypergraph, left, right).compared(8 * _BUDGET)
     return common.astype(np.float64)
 
 
-def shortcut_aps(task: str, hypergraph: Hypergraph, tests: Sequence[Pairs]) -> dict[str, float]:
+def shortcut_aps(spec: TaskSpec, hypergraph: Hypergraph, tests: Sequence[Pairs]) -> dict[str, float]:
     """The mean AP, over the folds' test pairs, of each shortcut that needs no partition."""
     folds = []
     for pairs in tests:
         sample = thinned(pairs)
         layout = id_scores(pairs.left, pairs.right) | {"row position": [np.arange(len(pairs))]}
-        structure = structure_scores(task, surroundings(task, hypergraph, sample.left, sample.right, _BUDGET))
+        structure = structure_scores(spec, surroundings(spec, hypergraph, sample.left, sample.right, _BUDGET))
         folds.append(best_aps(pairs, layout) | best_aps(sample, structure))
     return mean_aps(folds)
 
@@ -63,8 +64,8 @@ def id_scores(left: np.ndarray, right: np.ndarray) -> Variants:
     return {"id distance": [np.abs(left - right)], "id sum": [left.astype(np.int64) + right]}
 
 
-def structure_scores(task: str, found: Surroundings) -> Variants:
-    own, linked = ("sizes", "degrees") if task == "disambiguation" else ("degrees", "sizes")
+def structure_scores(spec: TaskSpec, found: Surroundings) -> Variants:
+    own, linked = ("sizes", "degrees") if spec.of_hyperedges else ("degrees", "sizes")
     loads = (found.load_sum, found.load_min, found.load_max)
     return {
         own: _symmetric(found.links),

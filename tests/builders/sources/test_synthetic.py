@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hyperbench.building.source import Job
 from hyperbench.errors import HyperbenchError
-from hyperbench.names import PROTOCOLS
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 from hyperbench_builders.sources import synthetic
 
 
@@ -63,6 +63,6 @@ def test_impossible_shapes_are_refused(tmp_path, options):
 
 
 def test_toy_has_every_protocol_and_says_that_it_is_synthetic(toy, cli):
-    assert toy.protocols == PROTOCOLS
+    assert toy.protocols == tuple(PAIR_PROTOCOLS)
     assert "toy@1 (synthetic)" in cli("info", "toy").stdout
     assert 0.5 < toy.evaluate(toy.features, head="cosine").to_dict()["protocols"]["hard"]["ap"] < 0.95

@@ -9,6 +9,7 @@ from hyperbench.hypergraph import Hypergraph
 from hyperbench.names import TASKS
 from hyperbench.tasks.shortcuts.neighbours import surroundings
 from hyperbench.tasks.shortcuts.scores import common_neighbours
+from hyperbench.tasks.spec import task_spec
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -22,9 +23,9 @@ def test_statistics_equal_those_from_sets(task, incidences):
     pairs = list(combinations(range(9), 2))
     left, right = np.array(pairs).T
 
-    found = surroundings(task, hypergraph, left, right, 10**6)
+    found = surroundings(task_spec(task), hypergraph, left, right, 10**6)
     assert found.overlap.tolist() == [len(links[a] & links[b]) for a, b in pairs]
-    assert common_neighbours(task, hypergraph, right, left).tolist() == [
+    assert common_neighbours(task_spec(task), hypergraph, right, left).tolist() == [
         len(near[a] & near[b]) for a, b in pairs
     ]
     assert found.union().tolist() == [max(1, len((near[a] | near[b]) - {a, b})) for a, b in pairs]
@@ -68,7 +69,7 @@ def test_statistics_equal_those_from_sets(task, incidences):
 def test_a_huge_hyperedge_gives_close_estimates():
     crowd = np.random.default_rng(0).permutation(200_000)[:100_000]
     hypergraph = Hypergraph.from_incidences(crowd, np.zeros_like(crowd), 200_000, 1)
-    found = surroundings("clustering", hypergraph, crowd[:10_000], crowd[10_000:20_000], 10**7)
+    found = surroundings(task_spec("clustering"), hypergraph, crowd[:10_000], crowd[10_000:20_000], 10**7)
     assert (found.overlap == 1).all()
     assert found.common == pytest.approx(100_000, rel=0.2)
 
@@ -76,4 +77,4 @@ def test_a_huge_hyperedge_gives_close_estimates():
 def test_no_pairs():
     none = np.empty(0, np.int32)
     hypergraph = Hypergraph.from_incidences(np.array([0]), np.array([0]), 1, 1)
-    assert len(common_neighbours("clustering", hypergraph, none, none)) == 0
+    assert len(common_neighbours(task_spec("clustering"), hypergraph, none, none)) == 0
