@@ -28,7 +28,6 @@ from hyperbench.building.source import Job
 from hyperbench.datasets.build import parse_memory
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.support.plugins import load_plugin
-from hyperbench_builders.readers.json_records import JsonRecords
 
 SIDES = {"ours": "hyperbench", "features": "hyperbench, with features", "plain": "plain script"}
 
@@ -117,7 +116,7 @@ def plain_mag(folder: Path) -> tuple[Hypergraph, np.ndarray]:
 
 
 def work(side: str, source: str, folder: Path) -> None:
-    """Run one side in this process and print its figures. Our time includes loading numba."""
+    """Run one side in this process and print its figures."""
     builder = load_plugin("builder", source)
     with tempfile.TemporaryDirectory(dir=folder.parent) as workspace:
         start, processor = time.perf_counter(), time.process_time()
@@ -178,7 +177,6 @@ def main() -> None:
         return work(args.side, args.sources[0], args.folder)
     # The plain script goes first: the builders drop large files from the page cache, which would slow it.
     sides = [*["plain"] * (not args.no_baseline), "ours", *["features"] * args.features]
-    JsonRecords({"id": ["id"]}).parse(np.frombuffer(bytearray(b"{}"), np.uint8))  # Fills numba's cache.
     for source in args.sources:
         seconds = [compare(source, papers, sides, args.folder) for papers in args.papers]
         if len(seconds) > 1:

@@ -1,15 +1,32 @@
 """Options and printing that several commands share."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import click
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hyperbench.errors import HyperbenchError
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 device_option = click.option("--device", default="cpu", show_default=True, help="cpu, cuda or cuda:N.")
+
+
+def set_option(help: str) -> Callable:
+    """`--set KEY=VALUE`, repeated, as the dictionary `settings`."""
+
+    def parse(context: click.Context, option: click.Parameter, assignments: Sequence[str]) -> dict[str, str]:
+        settings = {}
+        for assignment in assignments:
+            key, equals, value = assignment.partition("=")
+            if not equals:
+                raise HyperbenchError(f"--set takes KEY=VALUE, such as epochs=50, and got {assignment!r}.")
+            settings[key.strip().replace("-", "_")] = value.strip()
+        return settings
+
+    return click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", callback=parse, help=help)
 
 
 def print_json(value: object) -> None:

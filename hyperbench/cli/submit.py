@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from hyperbench.cli.common import set_option
 from hyperbench.cli.leaderboard import NEW_FOLDER, board_option
-from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.result import Result
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import PLAN, Board
@@ -34,7 +34,7 @@ from hyperbench.leaderboard.submit import make_entries, save_entries
 @click.option("--command", help="The command that repeats the run.")
 @click.option("--track", type=click.Choice(TRACKS), help="Default: supervised for pair scores only.")
 @click.option("--outside-data", metavar="WHAT", help="Data or pretrained models used besides the task's own.")
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of your method.")
+@set_option("A setting of your method.")
 @click.option("--search-budget", type=int, help="How many configurations you compared on validation pairs.")
 @click.option("--seed", "seeds", type=int, multiple=True, help="Repeat it for each RESULT, in order.")
 @click.option("--seconds", type=float, help="Training time of one run.")
@@ -45,16 +45,12 @@ from hyperbench.leaderboard.submit import make_entries, save_entries
 )
 @click.option("--force", is_flag=True, help="Replace an entry of the same name.")
 @board_option(NEW_FOLDER)
-def submit_command(
-    paths: tuple[Path, ...], assignments: tuple[str, ...], force: bool, folder: Path | None, **stated: Any
-) -> None:
+def submit_command(paths: tuple[Path, ...], force: bool, folder: Path | None, **stated: Any) -> None:
     """Turn results into a leaderboard entry. Several results on one task are its seeds.
 
     Settings, seed, time, memory and hardware come from the result if `train` or `run` made it.
     """
-    if not all("=" in assignment for assignment in assignments):
-        raise HyperbenchError("--set takes KEY=VALUE, such as epochs=50.")
-    stated["settings"] = dict(assignment.split("=", 1) for assignment in assignments) or None
+    stated["settings"] = stated["settings"] or None
     stated["authors"] = _names(stated["authors"])
     if (gigabytes := stated.pop("peak_memory")) is not None:
         stated["peak_memory"] = round(gigabytes * 1e9, 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hyperbench.cli.common import device_option, json_option, print_json, print_table
+from hyperbench.cli.common import device_option, json_option, print_json, print_table, set_option
 from hyperbench.errors import HyperbenchError
 from hyperbench.names import TASKS
 
@@ -56,9 +56,7 @@ def _method_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--tune", is_flag=True, help="Search the method's grid on validation pairs."),
         device_option,
-        click.option(
-            "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of the method."
-        ),
+        set_option("A setting of the method."),
         click.option("--seed", type=int, default=0, show_default=True),
         click.option("--method", required=True, help="See `hyperbench methods`."),
         click.argument("dataset"),
@@ -67,22 +65,15 @@ def _method_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _settings(method: str, assignments: tuple[str, ...]) -> dict[str, Any]:
-    """Checked before any download, so that a typo costs nothing."""
+def _check_settings(method: str, settings: dict[str, Any]) -> None:
+    """Before any download, so that a typo costs nothing."""
     from hyperbench.methods.registry import get_method
     from hyperbench.training.distributed import leave
 
     click.get_current_context().call_on_close(leave)
-    settings = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise HyperbenchError(f"--set takes KEY=VALUE, such as epochs=50, and got {assignment!r}.")
-        settings[key.strip().replace("-", "_")] = value.strip()
     for option in {"seed", "device", "dtype", "tune"} & set(settings):
         raise HyperbenchError(f"{option} is not a setting of a method. Use --{option}.")
     get_method(method).config.parse(settings)
-    return settings
 
 
 @click.command()
@@ -91,7 +82,7 @@ def _settings(method: str, assignments: tuple[str, ...]) -> dict[str, Any]:
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path), help="The file to write, such as z.npy."
 )
-def train_command(dataset: str, method: str, assignments: tuple[str, ...], task: str, **options: Any) -> None:
+def train_command(dataset: str, method: str, settings: dict[str, Any], task: str, **options: Any) -> None:
     """Train a method on DATASET, and save its embeddings or pair scores.
 
     Run it again after a kill, and it resumes.
@@ -99,7 +90,7 @@ def train_command(dataset: str, method: str, assignments: tuple[str, ...], task:
     from hyperbench.api.load import load
     from hyperbench.api.train import train
 
-    settings = _settings(method, assignments)
+    _check_settings(method, settings)
     if train(load(dataset, task), method, **options, **settings) is not None:
         click.echo(options["out"])
 
@@ -112,7 +103,7 @@ def train_command(dataset: str, method: str, assignments: tuple[str, ...], task:
 def run_command(
     dataset: str,
     method: str,
-    assignments: tuple[str, ...],
+    settings: dict[str, Any],
     task: str | None,
     as_json: bool,
     out: Path | None,
@@ -129,7 +120,7 @@ def run_command(
     from hyperbench.evaluation.result import Result
     from hyperbench.support.progress import note
 
-    settings = _settings(method, assignments)
+    _check_settings(method, settings)
     names = [task] if task else list(open_dataset(dataset).manifest.tasks)
     paths = {name: out if task else out.with_stem(f"{out.stem}-{name}") for name in names} if out else {}
     for path in paths.values():

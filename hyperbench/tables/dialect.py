@@ -6,9 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import pyarrow as pa
+from typing import IO
 
 from hyperbench.errors import HyperbenchError
 
@@ -24,13 +22,15 @@ Line = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     separator: str
-    skip: int
-    """Lines before the first row of data."""
     width: int
     names: dict[int, str]
     """By position, for the columns in use; empty text for one with no name."""
+    skip: int = 0
+    """Lines before the first row of data."""
+    quoted: bool = True
+    """Whether a cell may stand in double quotes. If not, they are letters like any other."""
 
 
 def column_name(text: str) -> str:
@@ -38,9 +38,11 @@ def column_name(text: str) -> str:
     return re.sub(r"[\s-]+", "_", text.lstrip("# \t").strip().lower())
 
 
-def find_layout(path: Path, origin: str, headers: Sequence[Sequence[str]], numeric: bool) -> Layout:
+def find_dialect(
+    file: IO[bytes], origin: str, headers: Sequence[Sequence[str]], numeric: bool = False
+) -> Dialect:
     """Under the first row that has every name of one of `headers`; failing that, if `numeric`, by shape."""
-    sample = _sample(path, origin)
+    sample = _sample(file, origin)
     splits = {separator: _split(sample, separator) for separator in SEPARATORS}
     if not splits[","]:
         raise HyperbenchError(f"{origin} is empty.")
@@ -55,7 +57,7 @@ def find_layout(path: Path, origin: str, headers: Sequence[Sequence[str]], numer
         for at, (_, cells) in enumerate(lines):
             names = set(map(column_name, cells)) if not _is_numbers(cells) else set()
             if any(names >= set(header) for header in headers) and _heads(cells, lines[at + 1 :]):
-                return _layout(separator, cells, lines[at + 1 :], len(sample))
+                return _dialect(separator, cells, lines[at + 1 :], len(sample))
     lines = splits[fitting[0]]
     full = [at for at, (_, cells) in enumerate(lines) if len(cells) == width and _is_data(cells)]
     if not numeric:
@@ -65,7 +67,7 @@ def find_layout(path: Path, origin: str, headers: Sequence[Sequence[str]], numer
         raise HyperbenchError(f"{origin} has no rows of numbers in its first {len(sample)} lines.")
     start = full[0] + _counts_columns(lines[full[0]][1])
     above = lines[start - 1][1] if start else []
-    return _layout(fitting[0], above if _heads(above, lines[start:]) else [], lines[start:], len(sample))
+    return _dialect(fitting[0], above if _heads(above, lines[start:]) else [], lines[start:], len(sample))
 
 
 def missing_columns(origin: object, wanted: Sequence[str], seen: Sequence[str]) -> HyperbenchError:
@@ -75,11 +77,11 @@ def missing_columns(origin: object, wanted: Sequence[str], seen: Sequence[str]) 
     )
 
 
-def _sample(path: Path, origin: str) -> list[str]:
+def _sample(file: IO[bytes], origin: str) -> list[str]:
     lines: list[str] = []
     size = 0
-    with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as file:
-        while len(lines) < _SAMPLE_LINES and size < MAX_LINE and (line := file.readline(MAX_LINE)):
+    with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
+        while len(lines) < _SAMPLE_LINES and size < MAX_LINE and (line := text.readline(MAX_LINE)):
             if len(line) == MAX_LINE:
                 raise HyperbenchError(
                     f"{origin} has a line of over {MAX_LINE:,} characters. Is it transposed?"
@@ -134,9 +136,9 @@ def _heads(cells: list[str], rows: list[Line]) -> bool:
     return not any(cells[width:]) and not any(unnamed) and (width == 1 or any(cells[1:]))
 
 
-def _layout(separator: str, header: list[str], rows: list[Line], sampled: int) -> Layout:
+def _dialect(separator: str, header: list[str], rows: list[Line], sampled: int) -> Dialect:
     width = _usual_width(rows) or len(header)
     names = [*map(column_name, header), *[""] * width]
     full = [cells for _, cells in rows if len(cells) == width]
     used = {at: names[at] for at in range(width) if names[at] or any(cells[at] for cells in full)}
-    return Layout(separator, rows[0][0] if rows else sampled, width, used)
+    return Dialect(separator, width, used, rows[0][0] if rows else sampled)

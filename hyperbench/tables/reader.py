@@ -15,14 +15,15 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet as pq
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.tables.dialect import MAX_LINE, Layout, column_name, find_layout, missing_columns
+from hyperbench.tables.delimited import read_rows
+from hyperbench.tables.dialect import Dialect, column_name, find_dialect, missing_columns
 
 _BATCH_VALUES = 2**21
 _ROW_LABELS = ("index", "idx", "unnamed:_0", "__index_level_0__")
+_FLOAT = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 """A number whose comma may mark decimals or thousands."""
 
@@ -34,7 +35,7 @@ class Table:
     """As `column_name` spells them; empty text for a column with none."""
     batches: Callable[[], Iterator[pa.RecordBatch]]
     """Reads the rows, from the top."""
-    metadata: dict[str, str] = field(default_factory=dict)
+    metadata: dict[bytes, bytes] = field(default_factory=dict)
     _marks: set[str] = field(default_factory=set)
     """The decimal marks met so far."""
 
@@ -126,11 +127,8 @@ class Table:
         plain = pc.replace_substring(cells, ",", ".")
         values = _cast(plain, kind)
         if values is None:
-            low, high = 0, len(plain)
-            while high - low > 1:
-                middle = (low + high) // 2
-                low, high = (low, middle) if _cast(plain[low:middle], kind) is None else (middle, high)
-            raise fault(low, "where a number belongs. Give plain numbers, or remove the row or the column")
+            first = pc.index(pc.match_substring_regex(plain, _FLOAT, ignore_case=True), False).as_py()
+            raise fault(first, "where a number belongs. Give plain numbers, or remove the row or the column")
         commas = pc.match_substring(cells, ",")
         if pc.any(pc.match_substring(cells, ".")).as_py():
             self._marks.add(".")
@@ -155,8 +153,9 @@ def open_table(path: Path, *headers: Sequence[str], numeric: bool = False, origi
     with _reporting(origin), path.open("rb") as file:
         if file.read(4) == b"PAR1":
             return _open_parquet(path, origin)
-        layout = find_layout(path, origin, [list(map(column_name, header)) for header in headers], numeric)
-    return Table(origin, list(layout.names.values()), partial(_text_batches, path, origin, layout))
+        wanted = [list(map(column_name, header)) for header in headers]
+        dialect = find_dialect(pa.input_stream(path), origin, wanted, numeric)
+    return Table(origin, list(dialect.names.values()), partial(_text_batches, path, origin, dialect))
 
 
 def table_of(frame: Any) -> Table:
@@ -186,35 +185,24 @@ def _open_parquet(path: Path, origin: str) -> Table:
                 yield batch
 
     names = [*schema.names, *(str(span["name"] or "index") for span in spans)]
-    notes = {key.decode(): value.decode(errors="replace") for key, value in (schema.metadata or {}).items()}
-    return Table(origin, list(map(column_name, names)), batches, notes)
+    return Table(origin, list(map(column_name, names)), batches, schema.metadata or {})
 
 
-def _text_batches(path: Path, origin: str, layout: Layout) -> Iterator[pa.RecordBatch]:
+def _text_batches(path: Path, origin: str, dialect: Dialect) -> Iterator[pa.RecordBatch]:
     """Without blank rows, or repeats of the header where files were joined."""
     ragged: list[Any] = []
 
     def on_ragged(row: Any) -> str:
-        if not row.text.replace(layout.separator, "").strip():
+        if not row.text.replace(dialect.separator, "").strip():
             return "skip"
         ragged.append(row)
         return "error"
 
-    columns = [str(at) for at in range(layout.width)]
-    reading = pa.csv.ReadOptions(
-        use_threads=False, block_size=2 * MAX_LINE, skip_rows=layout.skip, column_names=columns
-    )
-    parsing = pa.csv.ParseOptions(
-        delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
-    )
-    converting = pa.csv.ConvertOptions(
-        column_types=dict.fromkeys(columns, pa.string()), include_columns=[columns[at] for at in layout.names]
-    )
-    with _reporting(origin, ragged), pa.csv.open_csv(path, reading, parsing, converting) as reader:
+    with _reporting(origin, ragged), read_rows(path, dialect, on_ragged) as reader:
         for batch in filter(len, reader):
             if open_cells := [text for cells in batch.columns if (text := cells[-1].as_py()).endswith("\n")]:
                 raise _unclosed(origin, open_cells[0])
-            batch = _without(_without(batch, [""] * len(layout.names)), list(layout.names.values()))
+            batch = _without(_without(batch, [""] * len(dialect.names)), list(dialect.names.values()))
             if len(batch):
                 yield batch
 

@@ -64,6 +64,7 @@ def test_gzip(tmp_path):
         ("node x\n1 a 1\n2 b 2\n", "a cell for each column"),
         (CLEAN + "b,1\n", "2 cells instead of 3 in the row 'b,1'"),
         (CLEAN + "b,1,many\n", "'many' in column 'y'"),
+        (CLEAN + "b,+1,1e\nc,1,1\n", "'1e' in column 'y'"),
         (CLEAN + "b,,1\n", "'' in column 'x'"),
         (CLEAN + 'b,1,"2\nc,3,4\n', "quote"),
         ("node;x\na;1,234\nb;12,500\n", "decimals or thousands"),

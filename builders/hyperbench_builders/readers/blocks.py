@@ -1,179 +1,134 @@
 """Cutting a stream into blocks of whole records, which threads then turn into Arrow tables."""
 
-import codecs
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import chunks
-from hyperbench_builders.readers.containers import Member
+from hyperbench.tables.delimited import read_rows
+from hyperbench.tables.dialect import Dialect
+from hyperbench_builders.readers.containers import Member, truncated
 
 MAX_RECORD = 64 << 20
 INCOMPLETE = "incomplete or invalid record"
 """The fault that means a truncated file when the last record has it and no line end follows."""
 
 LF, CR = b"\n\r"
-_SLACK = 1 << 16
 _CACHED = 1 << 18
 
 
 @dataclass(frozen=True)
 class Block:
-    data: np.ndarray
-    """The bytes."""
     rows: pa.Table
-    """Columns with bytes for text, and `position`: the record's number in the block."""
-    starts: Callable[[], np.ndarray]
-    """Where in `data` each record starts. Asked for only to report a fault."""
-    rejected: list[int] = field(default_factory=list)
+    """Columns of text, and `position`: the record's number in the block."""
+    lines: np.ndarray
+    """Where each line starts in the block's bytes."""
+    starts: np.ndarray
+    """Where each record starts."""
+    rejected: Sequence[int] = ()
     """Positions of the records that gave no row."""
-    lines: int | None = None
-    """How many lines `data` holds, if parsing found that out."""
 
 
-Blocks = Iterator[Callable[[], Block]]
-"""What a format yields: work for other threads."""
+Bytes = bytes | memoryview
+Parse = Callable[[Bytes], Block]
+"""Raises `ArrowInvalid` if the bytes are not UTF-8."""
+Blocks = Iterator[tuple[Bytes, Parse]]
+"""What a format yields: bytes, and the function that another thread parses them with."""
 
 
-def too_long(member: Member) -> HyperbenchError:
-    return HyperbenchError(
-        f"{member.path} has a record of over {MAX_RECORD >> 20} MB. Check that it is the right kind of file."
-    )
+def require_short(member: Member, record: bytes) -> bytes:
+    if len(record) > MAX_RECORD:
+        raise HyperbenchError(
+            f"{member.path} has a record of over {MAX_RECORD >> 20} MB. Check that it is the right file."
+        )
+    return record
 
 
-def allocate(size: int) -> np.ndarray:
-    """Bytes from Arrow's pool, which reuses them. NumPy's are fresh pages, as dear as parsing them."""
-    return np.frombuffer(pa.allocate_buffer(size), np.uint8)
+def whole_lines(member: Member, size: int) -> Iterator[memoryview]:
+    """In buffers from Arrow's pool, which reuses them. Fresh pages are as dear as parsing them."""
+    while member.stream.peek(1):
+        buffer = pa.allocate_buffer(size + _CACHED, resizable=True)
+        count = member.stream.readinto(memoryview(buffer)[:size])
+        rest = require_short(member, member.stream.readline(MAX_RECORD + 1))
+        buffer.resize(count + len(rest))
+        data = memoryview(buffer).cast("B")
+        data[count:] = rest
+        yield data
 
 
-def pieces(member: Member, size: int, *, whole_lines: bool = True) -> Iterator[tuple[np.ndarray, bool]]:
-    """About `size` writable bytes at a time, and whether nothing but white space follows them."""
-    stream = member.stream
-    if stream.peek(3).startswith(codecs.BOM_UTF8):
-        stream.read(3)
-    last = not stream.peek(1)
-    while not last:
-        data = allocate(size + _SLACK)
-        count = stream.readinto(data[:size].data)
-        rest = stream.readline(MAX_RECORD) if whole_lines else b""
-        while len(rest) < MAX_RECORD and (ahead := stream.peek(1)).isspace():
-            rest += stream.read(len(ahead))
-        if len(rest) >= MAX_RECORD:
-            raise too_long(member)
-        if whole_lines and not rest.endswith(b"\n"):
-            rest += stream.readline(MAX_RECORD)
-        if len(rest) > _SLACK:
-            data = np.resize(data, count + len(rest))
-        data[count : count + len(rest)] = np.frombuffer(rest, np.uint8)
-        last = not stream.peek(1)
-        yield data[: count + len(rest)], last
+def whole_records(
+    member: Member, size: int, find_starts: Callable[[bytes], np.ndarray]
+) -> Iterator[tuple[bytes, np.ndarray]]:
+    """About `size` bytes at a time, and where their records start."""
+    carried = b""
+    while piece := member.stream.read(size):
+        data = carried + piece
+        starts = find_starts(data)
+        if member.stream.peek(1):  # The last record may go on.
+            end = starts[-1] if len(starts) > 1 else 0
+            data, carried, starts = data[:end], require_short(member, data[end:]), starts[:-1]
+        if data:
+            yield data, starts
 
 
-def line_starts(data: np.ndarray) -> np.ndarray:
-    found = [np.flatnonzero(data[part] == LF) + (part.start + 1) for part in chunks(len(data), _CACHED)]
-    starts = np.concatenate([[0], *found]).astype(np.int64)
-    return starts[starts < len(data)]
+def line_starts(data: Bytes) -> np.ndarray:
+    codes = np.frombuffer(data, np.uint8)[:-1]
+    found = [np.flatnonzero(codes[part] == LF) + (part.start + 1) for part in chunks(len(codes), _CACHED)]
+    return np.concatenate([[0], *found])
 
 
-def count_lines(data: np.ndarray) -> int:
-    return sum(int(np.count_nonzero(data[part] == LF)) for part in chunks(len(data), _CACHED))
-
-
-def _paragraphs(data: np.ndarray, starts: np.ndarray) -> Block:
-    rows = pa.table({"record": _slices(data, starts).view(pa.binary()), "position": np.arange(len(starts))})
-    return Block(data, rows, lambda: starts)
-
-
-def _slices(data: np.ndarray, starts: np.ndarray) -> pa.StringArray:
+def _slices(data: Bytes, starts: np.ndarray) -> pa.Array:
     offsets = np.append(starts, len(data)).astype(np.int32)
-    return pa.StringArray.from_buffers(len(starts), pa.py_buffer(offsets), pa.py_buffer(data))
+    return pa.Array.from_buffers(pa.binary(), len(starts), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+def records(data: Bytes, starts: np.ndarray | None = None) -> Block:
+    """The text from each of `starts` to the next as a `record`; by default, each line."""
+    lines = line_starts(data)
+    starts = lines if starts is None else starts
+    text = _slices(data, starts).cast(pa.string())
+    return Block(pa.table({"record": text, "position": np.arange(len(starts))}), lines, starts)
 
 
 def paragraphs(member: Member, size: int) -> Blocks:
     """A `record` between blank lines."""
-    carried = np.empty(0, np.uint8)
-    for piece, last in pieces(member, size):
-        data = np.concatenate([carried, piece])
-        starts = line_starts(data)
-        blank = pc.ascii_is_space(_slices(data, starts)).to_numpy(zero_copy_only=False)
-        starts = np.concatenate([[0], starts[1:][blank[:-1] & ~blank[1:]]])
-        if not last:
-            data, carried, starts = data[: starts[-1]], data[starts[-1] :], starts[:-1]
-        if len(carried) > MAX_RECORD:
-            raise too_long(member)
-        yield partial(_paragraphs, data, starts)
+
+    def find_starts(data: bytes) -> np.ndarray:
+        lines = line_starts(data)
+        blank = np.asarray(pc.ascii_is_space(_slices(data, lines).view(pa.string())))
+        return np.append(0, lines[1:][blank[:-1] & ~blank[1:]])
+
+    for data, starts in whole_records(member, size, find_starts):
+        yield data, partial(records, starts=starts)
 
 
-@dataclass(frozen=True)
-class Delimited:
-    """Lines of `width` fields, of which `columns` names the wanted ones by their place."""
+def delimited(dialect: Dialect, member: Member, size: int) -> Blocks:
+    """The columns that `dialect` names. Lines of another width are rejected."""
+    for number, data in enumerate(whole_lines(member, size)):
+        if number == 0 and (skip := dialect.skip):  # Blank lines instead, so the others keep their numbers.
+            data = memoryview(b"\n" * skip + b"".join(bytes(data).split(b"\n", skip)[skip:]))
+        yield data, partial(_cells, replace(dialect, skip=0), member.path)
 
-    width: int
-    columns: Mapping[str, int]
-    delimiter: str = "\t"
-    quoted: bool = False
-    header_lines: int = 0
-    integers: Collection[str] = ()
-    """Columns that are int64 where a whole block allows it, else text. With any, empty fields are NULL."""
 
-    def __call__(self, member: Member, size: int) -> Blocks:
-        for number, (data, _) in enumerate(pieces(member, size)):
-            if number == 0 and self.header_lines:
-                head = data[: np.append(line_starts(data), len(data))[self.header_lines]]
-                head[head != LF] = CR  # Blank lines now, so that the others keep their numbers.
-            yield partial(self._block, member.path, data)
+def _cells(dialect: Dialect, path: str, data: Bytes) -> Block:
+    rejected: list[int] = []
 
-    def _block(self, path: str, data: np.ndarray) -> Block:
-        try:
-            _slices(data, np.zeros(1)).validate(full=True)
-        except pa.ArrowInvalid:  # Arrow cannot hand a line that is not UTF-8 to `reject`: make it one field.
-            for line in np.split(data, line_starts(data)[1:]):
-                if line.tobytes().decode(errors="ignore").encode() != line.tobytes():
-                    line[line != LF] = ord("?")
-        return self._parse(path, data, self.integers)
+    def reject(row: Any) -> str:
+        rejected.append(row.number - 1)
+        return "skip"
 
-    def _parse(self, path: str, data: np.ndarray, integers: Collection[str]) -> Block:
-        names = [str(place) for place in range(self.width)]
-        types = {
-            names[at]: pa.int64() if name in integers else pa.binary() for name, at in self.columns.items()
-        }
-        rejected: list[int] = []
-
-        def reject(row: pyarrow.csv.InvalidRow) -> str:
-            rejected.append(row.number - 1)
-            return "skip"
-
-        def starts() -> np.ndarray:
-            starts = line_starts(data)
-            return starts[(data[starts] != LF) & (data[starts] != CR)]
-
-        try:
-            rows = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(data)),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 20),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter, quote_char=self.quoted and '"', invalid_row_handler=reject
-                ),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=list(types),
-                    column_types=types,
-                    null_values=[""],
-                    strings_can_be_null=bool(self.integers),
-                ),
-            )
-        except pa.ArrowInvalid as error:
-            if integers:
-                return self._parse(path, data, ())
-            reason = ascii(str(error)[:80])
-            raise HyperbenchError(f"Cannot read {path} ({reason}). Download or copy it again.") from None
-        positions = np.arange(len(rows) + len(rejected), dtype=np.int32)
-        if rejected:
-            positions = np.delete(positions, rejected)
-        rows = rows.rename_columns(list(self.columns)).append_column("position", pa.array(positions))
-        return Block(data, rows, starts, rejected)
+    lines = records(data).lines  # This decodes whole lines, as `reject` needs.
+    try:
+        rows = read_rows(pa.BufferReader(data), dialect, reject, block_size=1 << 20).read_all()
+    except pa.ArrowInvalid as error:
+        raise truncated(path, ascii(str(error)[:80])) from None
+    positions = np.delete(np.arange(len(rows) + len(rejected)), rejected)
+    rows = rows.rename_columns(list(dialect.names.values())).append_column("position", pa.array(positions))
+    firsts = np.frombuffer(data, np.uint8)[lines]
+    return Block(rows, lines, lines[(firsts != LF) & (firsts != CR)], rejected)

@@ -1,5 +1,6 @@
 """Input files as byte streams, whether plain, gzipped, or inside folders, zip files and tar files."""
 
+import codecs
 import gzip
 import io
 import lzma
@@ -48,6 +49,10 @@ def plain_name(path: str) -> str:
 
 def truncated(path: str, detail: object) -> HyperbenchError:
     return HyperbenchError(f"{path} is truncated or damaged ({detail}). Download or copy it again.")
+
+
+def not_utf8(path: str) -> HyperbenchError:
+    return HyperbenchError(f"{path} is not UTF-8 text, or is truncated. Convert it, or download it again.")
 
 
 def members(
@@ -116,6 +121,8 @@ def _unwrap(raw: _Watched, wanted: Callable[[str], object], depth: int = 0) -> I
     if stream.peek(2).startswith(b"\x1f\x8b"):
         stream = io.BufferedReader(_Watched(gzip.GzipFile(fileobj=stream), path), _HEAD)
     if not is_tar:
+        if stream.peek(3).startswith(codecs.BOM_UTF8):  # Text goes on as bytes, past any codec.
+            stream.read(3)
         yield Member(path, stream)
         return
     with _reporting(path), tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16) as archive:

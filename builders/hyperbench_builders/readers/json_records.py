@@ -1,118 +1,132 @@
-"""Chosen values of JSON objects as Arrow columns, from JSON lines or from one array of any size."""
+"""JSON objects, one a line or in one array of any size. This finds where each starts; DuckDB parses it."""
 
+import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hyperbench_builders.readers.blocks import MAX_RECORD, Block, Blocks, allocate, pieces, too_long
+from hyperbench_builders.readers import blocks
 from hyperbench_builders.readers.containers import Member, truncated
 
-ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s{0,500}\[\s*\{")
+TEXT = "VARCHAR"
+ARRAY = re.compile(rb"\s{0,500}\[\s*\{")
 
-_SPACE, _CLOSE = b" ]"
 _OBJECT_A_LINE = re.compile(rb'[^\n{]*\n,?\{"[^\n]*\},?\r?\n,?\{"')
 _MARGIN = re.compile(rb"[^\[]*\[\s*\n([ \t]*)\{[ \r]*\n\1[ \t]")
+_QUOTE, _OPEN, _CLOSE, _SPACE = b'"{} '
+_IS_MARK = bytes(code in b'"{}\n' for code in range(256))
+_REPAIRS = (
+    "record",
+    # NumberInt(n) after a key, as AMiner V13 has it. This is much quicker than the next.
+    r"""regexp_replace(record, '(\w"\s*:\s*)NumberInt\((-?\d+)\)', '\1\2', 'g')""",
+    # NumberInt(n) anywhere outside strings, and half a surrogate pair, which JSON allows and DuckDB does not.
+    r"""replace(replace(regexp_replace(
+        regexp_replace(record, '("(?:[^"\\]|\\.)*")|NumberInt\((-?\d+)\)', '\1\2', 'g'),
+        '(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|(\\u)d[89a-f]..', '\1\2' || chr(1), 'g'
+    ), '\u' || chr(1), '\ufffd'), chr(1), '')""",
+)
+_REPAIRED = "CASE " + " ".join(f"WHEN json_valid({text}) THEN {text}" for text in _REPAIRS) + " END"
 
 
 class JsonRecords:
-    """A format whose columns are text, each from the first of its paths that has a value.
+    """A format with the columns `record`, each object's text, and `doc`, its parts that `structure` names.
 
-    A path is keys joined by dots. `[]` steps into an array, and makes a list column with an entry for each
-    element: `authors.[].id`. Values lose the spaces around them; null and "" are NULL. So are objects and
-    arrays, but in the columns named in `whole`, which take them as JSON. `NumberInt(n)` and `n.0` are n.
-    The lists named in `compact` leave their NULLs out.
+    `structure` is that of DuckDB's `from_json`, with `TEXT` for leaves. Values lose the spaces around them,
+    "" is NULL, and an id n.0 is n. An object or array in the place of a leaf comes as JSON.
     """
 
-    def __init__(
-        self, columns: Mapping[str, Sequence[str]], whole: Collection[str] = (), compact: Collection[str] = ()
-    ) -> None:
-        self._names, self._whole, self._compact = list(columns), whole, compact
-        ends = {
-            tuple(path.split(".")): (column, rank, name in whole)
-            for column, (name, paths) in enumerate(columns.items())
-            for rank, path in enumerate(paths)
-        }
-        # The tree of paths, breadth first, so that a step's children are neighbours.
-        tree = sorted(
-            {path[:size] for path in ends for size in range(len(path) + 1)}, key=lambda p: (len(p), p)
-        )
-        place = {path: step for step, path in enumerate(tree)}
-        steps, keys = [], b""
-        for path in tree:
-            children = [place[child] for child in tree if child and child[:-1] == path] or [-1]
-            key = "".join(path[-1:]).encode()
-            element = place.get((*path, "[]"), -1)
-            links = (max(children[0], 0), children[-1] + 1, len(keys), len(keys + key), element)
-            steps.append((*links, *ends.get(path, (-1, 0, False))))
-            keys += key
-        self._steps, self._keys = np.array(steps, np.int64), np.frombuffer(keys, np.uint8)
-        firsts = [tuple(paths[0].split(".")) for paths in columns.values()]
-        self._owners = np.array([place[p[: p.index("[]") + 1]] if "[]" in p else 0 for p in firsts], np.int64)
+    def __init__(self, structure: dict) -> None:
+        self._doc = f"from_json(record, '{json.dumps(structure)}')"
+        self._db = duckdb.connect(config={"threads": 1})
 
-    def __call__(self, member: Member, size: int) -> Blocks:
-        head = member.head()
-        if not ARRAY.match(head):
-            return (partial(self.parse, data) for data, _ in pieces(member, size))
-        if _OBJECT_A_LINE.match(head):
-            return (partial(self.parse, data) for data, _ in _inside_array(member, size, whole_lines=True))
-        indent = _MARGIN.match(head[:1000])
-        return (partial(self.parse, *cut) for cut in _objects(member, size, len(indent[1]) if indent else -1))
+    def __call__(self, member: Member, size: int) -> blocks.Blocks:
+        if ARRAY.match(member.head()):
+            return ((data, partial(self.parse, starts=starts)) for data, starts in _array(member, size))
+        return ((data, self.parse) for data in blocks.whole_lines(member, size))
 
-    def parse(self, data: np.ndarray, starts: np.ndarray | None = None) -> Block:
+    def parse(self, data: blocks.Bytes, starts: np.ndarray | None = None) -> blocks.Block:
         """The records that begin at `starts`; by default, one on each line."""
-        from hyperbench_builders.readers import json_scanner as scanner
+        block = blocks.records(data, starts)
+        rows, rejected = block.rows, []
+        try:
+            docs = self._select(self._doc, rows)
+        except (duckdb.InvalidInputException, UnicodeDecodeError):  # Its message may cut a character in two.
+            # Only now is it worth checking the records one by one.
+            rows = rows.set_column(0, "record", pc.ascii_trim(rows["record"], ", \t\r\n"))
+            rows = rows.filter(pc.not_equal(rows["record"], ""))
+            rows = rows.set_column(0, "record", self._select(_REPAIRED, rows))
+            rejected = rows["position"].filter(rows["record"].is_null()).to_pylist()
+            rows = rows.drop_null()
+            docs = self._select(self._doc, rows)
+        return replace(block, rows=rows.append_column("doc", _tidy(docs)), rejected=rejected)
 
-        offsets = np.append(scanner.find_lines(data) if starts is None else starts, len(data))
-        room, needed = 0, 6 * len(offsets)
-        while room < needed:
-            room = needed
-            status, spans, slots = scanner.locate(data, offsets, self._steps, self._keys, self._owners, room)
-            needed = int(slots[:, -1].max())
-        columns = {"position": pa.array(np.flatnonzero(status == scanner.VALID))}
-        for name, owner, found, firsts in zip(self._names, self._owners, spans, slots, strict=True):
-            found = found[: firsts[-1]]
-            lengths = found[:, 1] - found[:, 0]
-            if name in self._compact:
-                filled = lengths > 0
-                firsts = np.append(0, np.cumsum(filled))[firsts].astype(np.int32)
-                found, lengths = found.compress(filled, axis=0), lengths[filled]
-            text = allocate(int(lengths.sum()))
-            ends = scanner.gather(data, found, name in self._whole, text)
-            buffers = [np.packbits(lengths > 0, bitorder="little"), ends, text]
-            values = pa.Array.from_buffers(pa.binary(), len(found), list(map(pa.py_buffer, buffers)))
-            columns[name] = pa.ListArray.from_arrays(firsts, values) if owner else values
-        rejected = np.flatnonzero(status == scanner.INVALID).tolist()
-        return Block(
-            data, pa.table(columns), lambda: offsets[:-1], rejected, len(status) if starts is None else None
-        )
+    def _select(self, expression: str, rows: pa.Table) -> pa.Array:
+        with self._db.cursor() as cursor:
+            return cursor.from_arrow(rows).select(expression).to_arrow_table()[0].combine_chunks()
 
 
-def _inside_array(member: Member, size: int, *, whole_lines: bool) -> Iterator[tuple[np.ndarray, bool]]:
-    """`pieces`, with spaces for the outer brackets."""
-    for number, (data, last) in enumerate(pieces(member, size, whole_lines=whole_lines)):
+def is_nested(leaf: str) -> str:
+    """SQL: whether a leaf holds an object or an array, and not a string."""
+    return rf"""CASE WHEN regexp_matches({leaf}, '^(\{{["}}]|\[[]"{{])') THEN json_valid({leaf}) END"""
+
+
+def _tidy(values: pa.Array, key: str = "") -> pa.Array:
+    if pa.types.is_struct(values.type):
+        keys = values.type.names
+        return pa.StructArray.from_arrays(list(map(_tidy, values.flatten(), keys)), keys)
+    if pa.types.is_list(values.type):
+        return pa.ListArray.from_arrays(values.offsets, _tidy(values.values))
+    if key.endswith("id") and pc.any(pc.ends_with(values, ".0")).as_py():
+        values = pc.replace_substring_regex(values, r"^(-?\d+)\.0$", r"\1")
+    values = pc.ascii_trim(values, " ")
+    return pc.if_else(pc.equal(values, ""), None, values)
+
+
+def _array(member: Member, size: int) -> Iterator[tuple[bytes, np.ndarray]]:
+    """`whole_records`, with spaces for the outer brackets."""
+    by_line, indent = _OBJECT_A_LINE.match(member.head()), _MARGIN.match(member.head()[:1000])
+
+    def find_starts(data: bytes) -> np.ndarray:
+        if by_line:
+            return blocks.line_starts(data.rstrip())
+        return _object_starts(data, len(indent[1]) if indent else -1)
+
+    for number, (data, starts) in enumerate(blocks.whole_records(member, size, find_starts)):
         if number == 0:
-            data[data[:1000].tobytes().index(b"[")] = _SPACE
-        if last:
-            end = len(data.tobytes().rstrip()) - 1
-            if data[end] != _CLOSE:
+            data = data.replace(b"[", b" ", 1)
+        if not member.stream.peek(1):
+            data, bracket, rest = data.rpartition(b"]")
+            if rest.strip() or not bracket:
                 raise truncated(member.path, "the array is not closed")
-            data[end] = _SPACE
-        yield data, last
-
-
-def _objects(member: Member, size: int, margin: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    from hyperbench_builders.readers.json_scanner import find_objects
-
-    carried = np.empty(0, np.uint8)
-    for piece, last in _inside_array(member, size, whole_lines=False):
-        data = np.concatenate([carried, piece], out=allocate(len(carried) + len(piece)))
-        starts = find_objects(data, margin)
-        if not last:
-            end = starts[-1] if len(starts) else 0
-            data, carried, starts = data[:end], data[end:], starts[:-1]
-        if len(carried) > MAX_RECORD:
-            raise too_long(member)
+            data += b" " + rest
         yield data, starts
+
+
+def _object_starts(data: bytes, margin: int) -> np.ndarray:
+    """Offsets of the outermost objects.
+
+    A string ends with its line at the latest, and a brace that opens a line after `margin` spaces starts an
+    object at any depth. So a record with a missing quote or brace spoils no other.
+    """
+    plain = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    codes, at = np.frombuffer(plain, np.uint8), np.flatnonzero(np.frombuffer(plain.translate(_IS_MARK), bool))
+    marks = codes[at]
+    quoted = _sums(marks == _QUOTE, marks == blocks.LF) % 2 == 1
+    at = at[~quoted & ((marks == _OPEN) | (marks == _CLOSE))]
+    opens = codes[at] == _OPEN
+    at_margin = opens & (codes.take(at - margin - 1, mode="clip") == blocks.LF)
+    at_margin &= codes[at - 1] <= _SPACE
+    return at[opens & (_sums(np.where(opens, 1, -1), at_margin) <= 1)]
+
+
+def _sums(steps: np.ndarray, restarts: np.ndarray) -> np.ndarray:
+    """Running totals of `steps`, which start afresh wherever `restarts` is true."""
+    totals, at = np.cumsum(steps, dtype=np.int32), np.flatnonzero(restarts)
+    before = np.append(0, totals[at] - steps[at]).astype(np.int32)
+    return totals - np.repeat(before, np.diff(at, prepend=0, append=len(steps)))

@@ -11,7 +11,7 @@ from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench_builders.readers import blocks
 from hyperbench_builders.readers.containers import Member
-from hyperbench_builders.readers.json_records import ARRAY, JsonRecords
+from hyperbench_builders.readers.json_records import ARRAY, TEXT, JsonRecords, is_nested
 from hyperbench_builders.steps.options import AbstractOptions
 from hyperbench_builders.steps.papers import (
     NO_AUTHOR_ID,
@@ -26,7 +26,7 @@ from hyperbench_builders.steps.scan import Reading, scan
 from hyperbench_builders.steps.workspace import stage_in
 
 _TAGGED = re.compile(rb"^#index", re.MULTILINE)
-_LINES = re.compile(rb'^(\xef\xbb\xbf)? *\{ *"', re.MULTILINE)
+_LINES = re.compile(rb'^ *\{ *"', re.MULTILINE)
 _DATA_NAME = re.compile(r"(?!readme|licen[cs]e).*\.(txt|jsonl?|ndjson)")
 
 
@@ -64,37 +64,40 @@ def _choose(options: AminerOptions, member: Member) -> Reading | None:
     return None
 
 
+def _name(value: str, *keys: str) -> str:
+    """SQL: `value` if it is a string, else the first of its `keys` that is filled."""
+    inside = ", ".join(f"nullif(trim({value} ->> '{key}', ' '), '')" for key in keys) or "NULL"
+    return f"CASE WHEN {is_nested(value)} THEN coalesce({inside}) ELSE {value} END"
+
+
 def _json_reading(options: AminerOptions) -> Reading:
-    columns = {
-        "node": ["id", "_id"],
-        "title": ["title"],
-        "year_text": ["year"],
-        "ids": ["authors.[].id", "authors.[]._id"],
-        "names": ["authors.[]"],  # V10's bare names. An author object with no id is not known by its name.
-    }
+    ids = {"id": TEXT, "_id": TEXT}
+    structure: dict = ids | {"title": TEXT, "year": TEXT, "authors": [ids]}
     if options.label == "venue":
-        columns["venue"] = ["venue", *(f"venue.{key}" for key in ("raw", "name", "name_d", "id", "_id"))]
-        label = "venue"
+        structure["venue"] = TEXT
+        label = _name("doc.venue", "raw", "name", "name_d", "id", "_id")
     else:
-        columns |= {"fields": ["fos.[].name", "fos.[]"], "weights": ["fos.[].w"]}
-        weights = (
-            "list_transform(weights, lambda w, i: if(fields[i] IS NULL, NULL, coalesce(try(w::DOUBLE), 0)))"
-        )
-        label = f"fields[list_position({weights}, list_max({weights}))]"
+        structure["fos"] = [TEXT]
+        weight = f"coalesce(CASE WHEN {is_nested('f')} THEN TRY_CAST(f ->> 'w' AS DOUBLE) END, 0)"
+        fields = f"[{{'rank': -{weight}, 'place': i, 'name': {_name('f', 'name')}}} FOR f, i IN doc.fos]"
+        label = f"list_min([field FOR field IN {fields} IF field.name NOT NULL]).name"
     abstract = ""
     if options.abstracts:
-        columns |= {"plain": ["abstract"], "indexed": ["indexed_abstract"]}
-        abstract = f", coalesce(plain, {indexed_words('indexed')}) AS abstract"
+        structure |= {"abstract": TEXT, "indexed_abstract": TEXT}
+        abstract = f", coalesce(doc.abstract, {indexed_words('doc.indexed_abstract')}) AS abstract"
+    # V10's bare names. An author object with no id is not known by its name.
+    names = f"[{_name('a')} FOR a IN record ->> '$.authors[*]']"
     query = f"""
-        SELECT position, node, {without_addresses("title")} AS title, {label} AS label, authors {abstract},
+        SELECT position, node, {without_addresses("doc.title")} AS title, {label} AS label,
+            CASE WHEN len(ids) > 0 THEN ids ELSE {pseudonyms(names)} END AS authors {abstract},
             CASE WHEN node IS NULL THEN 'no paper id' END AS fault, {year_skip(options)} AS skip,
-            len(names) - len(authors) AS "count: {NO_AUTHOR_ID}"
+            len(doc.authors) - len(authors) AS "count: {NO_AUTHOR_ID}"
         FROM (
-            SELECT *, TRY_CAST(year_text AS INTEGER) AS year,
-                CASE WHEN len(ids) > 0 THEN ids ELSE {pseudonyms("names")} END AS authors
+            SELECT *, coalesce(doc.id, doc._id) AS node, TRY_CAST(doc.year AS INTEGER) AS year,
+                list_filter([coalesce(a.id, a._id) FOR a IN doc.authors], lambda a: a NOT NULL) AS ids
             FROM block
         )"""
-    return Reading("papers", JsonRecords(columns, whole=["indexed"], compact=["ids"]), query)
+    return Reading("papers", JsonRecords(structure), query)
 
 
 def _tagged_query(options: AminerOptions) -> str:

@@ -12,7 +12,7 @@ from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.support.settings import Settings
-from hyperbench_builders.readers.containers import Member
+from hyperbench_builders.readers.containers import Member, not_utf8
 from hyperbench_builders.readers.roles import read_roles
 from hyperbench_builders.steps.scan import Tally, report
 from hyperbench_builders.steps.workspace import stage_in
@@ -75,9 +75,9 @@ def _lines(role: str, member: Member) -> _Lines:
     if role == "hyperedges":
         data = data.translate(bytes.maketrans(b",;\t", b"   "))
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read().rstrip()
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8").read().rstrip()
     except UnicodeDecodeError:
-        raise HyperbenchError(f"{member.path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise not_utf8(member.path) from None
     lines = pc.split_pattern(pa.array([text]), "\n").flatten()
     return _Lines(member.path, pc.ascii_trim_whitespace(lines))
 

@@ -1,26 +1,30 @@
 """DBIS, in metapath2vec's layout: papers with their venues, grouped by author."""
 
+from functools import partial
+
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.settings import Settings
-from hyperbench_builders.readers.blocks import INCOMPLETE, Delimited
+from hyperbench.tables.dialect import Dialect
+from hyperbench_builders.readers.blocks import INCOMPLETE, delimited
 from hyperbench_builders.readers.containers import Member, plain_name
 from hyperbench_builders.steps.id_map import to_source
 from hyperbench_builders.steps.scan import Reading, scan
-from hyperbench_builders.steps.workspace import stage_in
+from hyperbench_builders.steps.workspace import stage_in, whole_number
 
 
 def _reading(table: str, value: str) -> Reading:
-    query = f"""SELECT position, {_INTEGER.format("first")} AS id, {value} AS value,
+    query = f"""SELECT position, {whole_number("first")} AS id, {value} AS value,
         CASE WHEN id IS NULL OR value IS NULL THEN '{INCOMPLETE}' END AS fault FROM block"""
-    return Reading(table, Delimited(2, {"first": 0, "second": 1}), query)
+    return Reading(
+        table, partial(delimited, Dialect("\t", 2, {0: "first", 1: "second"}, quoted=False)), query
+    )
 
 
-_INTEGER = "CASE WHEN regexp_full_match(trim({0}), '[0-9]{{1,18}}') THEN trim({0})::BIGINT END"
 _READINGS = {
-    "paper_author.txt": _reading("paper_author", _INTEGER.format("second")),
-    "paper_conf.txt": _reading("paper_conf", _INTEGER.format("second")),
+    "paper_author.txt": _reading("paper_author", whole_number("second")),
+    "paper_conf.txt": _reading("paper_conf", whole_number("second")),
     # metapath2vec marks a venue by a leading v.
     "id_conf.txt": _reading("id_conf", "regexp_replace(trim(second), '^v', '')"),
 }

@@ -1,9 +1,9 @@
-"""A user's own hypergraph in the Hypergraph Interchange Format, checked against the standard as it streams.
+"""A user's own hypergraph in the Hypergraph Interchange Format, checked against the standard.
 
 Weights, directions and attributes other than the label are checked and then left out.
 """
 
-import io
+import json
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -13,10 +13,13 @@ from typing_extensions import Required, TypedDict  # noqa: UP035 (pydantic needs
 
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
+from hyperbench.hypergraph import chunks
 from hyperbench_builders.readers.containers import Member, members
-from hyperbench_builders.readers.json_stream import JsonStream
 from hyperbench_builders.steps.node_tables import TERMS, OwnOptions, finish
 from hyperbench_builders.steps.workspace import Staging, stage_in
+
+MAX_BYTES = 10**9
+"""The file is read whole, and takes about ten times its size in memory."""
 
 
 def _whole(number: float) -> int:
@@ -46,6 +49,16 @@ class _Incidence(_Node, _Edge, total=False):
     direction: Literal["head", "tail"]
 
 
+class _File(TypedDict, total=False):
+    __pydantic_config__ = ConfigDict(strict=True, extra="forbid")  # type: ignore[misc]
+    network_type: Annotated[Literal["undirected", "directed", "asc"], Field(alias="network-type")]
+    metadata: dict
+    incidences: Required[list]
+    nodes: list
+    edges: list
+
+
+_FILE = TypeAdapter(_File)
 _ARRAYS: dict[str, TypeAdapter] = {
     "incidences": TypeAdapter(list[_Incidence]),
     "nodes": TypeAdapter(list[_Node]),
@@ -56,11 +69,11 @@ _SCHEMA = pa.schema(
 ).append(pa.field("label", pa.string()))
 
 
-class Options(OwnOptions):
+class HifOptions(OwnOptions):
     label_attribute: str = Field("label", description="The attribute of a node that holds its class.")
 
 
-def read(job: Job, options: Options) -> Source:
+def read(job: Job, options: HifOptions) -> Source:
     with stage_in(job) as staging:
         staging.load("items", "Reading HIF", lambda: _batches(job, options))
         _refuse_ids_of_both_types(staging)
@@ -77,7 +90,7 @@ def read(job: Job, options: Options) -> Source:
         )
 
 
-def _batches(job: Job, options: Options) -> Iterator[pa.Table]:
+def _batches(job: Job, options: HifOptions) -> Iterator[pa.Table]:
     """A row for each incidence, node and edge, null where a column does not apply."""
     yield _SCHEMA.empty_table()
     count = 0
@@ -99,36 +112,32 @@ def _batches(job: Job, options: Options) -> Iterator[pa.Table]:
 
 
 def _arrays(member: Member) -> Iterator[tuple[str, list[dict]]]:
-    stream, seen = JsonStream(io.TextIOWrapper(member.stream, encoding="utf-8-sig")), set()
-    for key in stream.keys():  # noqa: SIM118
-        if key in seen:
-            raise ValueError(f"it has {key!r} twice")
-        seen.add(key)
-        if key in _ARRAYS:
-            yield from ((key, items) for items in _checked(key, stream.items()))
-        elif key == "network-type":
-            if stream.value() not in ("undirected", "directed", "asc"):
-                raise ValueError("network-type must be undirected, directed or asc")
-        elif key != "metadata":
-            raise ValueError(f"the standard has no field {key[:40]!r}")
-        elif not isinstance(stream.value(), dict):
-            raise ValueError("metadata must be an object")
-    if "incidences" not in seen:
-        raise ValueError("it has no incidences field")
+    data = member.stream.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise HyperbenchError(f"{member.path} is over {MAX_BYTES // 10**9} GB. Use the table builder.")
+    content = _checked(_FILE, json.loads(data.decode(), object_pairs_hook=_without_repeats))
+    for key, schema in _ARRAYS.items():
+        for part in chunks(len(content.get(key, ())), 1 << 16):
+            yield key, _checked(schema, content[key][part], key, part.start)
 
 
-def _checked(key: str, batches: Iterator[list[Any]]) -> Iterator[list[dict]]:
-    before = 0
-    for items in batches:
-        try:
-            yield _ARRAYS[key].validate_python(items)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            index, *fields = fault["loc"]
-            cause = "an id must be a string or an integer" if len(fields) > 1 else fault["msg"].lower()
-            place = "".join(f".{name}" for name in fields[:1])
-            raise ValueError(f"at {key}[{before + int(index)}]{place}, {cause}") from None
-        before += len(items)
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict:
+    """Of two arrays under one name, `json` would drop the first in silence."""
+    content = dict(pairs)
+    if len(content) < len(pairs) and "incidences" in content:
+        raise ValueError("it has a field twice")
+    return content
+
+
+def _checked(schema: TypeAdapter, value: Any, array: str = "", start: int = 0) -> Any:
+    """`value` is the whole file, or the items of `array` from `start` on."""
+    try:
+        return schema.validate_python(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = [f"{array}[{start + step}]" if isinstance(step, int) else step[:40] for step in fault["loc"]]
+        cause = "an id must be a string or an integer" if len(place) > 2 else fault["msg"].lower()
+        raise ValueError(f"at {'.'.join(place[:2]) or 'the top'}, {cause}") from None
 
 
 def _table(key: str, items: list[dict], attribute: str) -> pa.Table:
@@ -165,4 +174,4 @@ def _refuse_ids_of_both_types(staging: Staging) -> None:
             )
 
 
-BUILDER = Builder("Your own hypergraph, from a Hypergraph Interchange Format file.", read, TERMS, Options)
+BUILDER = Builder("Your own hypergraph, from a Hypergraph Interchange Format file.", read, TERMS, HifOptions)

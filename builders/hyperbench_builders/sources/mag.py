@@ -11,7 +11,8 @@ from pydantic import Field
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
-from hyperbench_builders.readers.blocks import INCOMPLETE, Delimited
+from hyperbench.tables.dialect import Dialect
+from hyperbench_builders.readers.blocks import INCOMPLETE, delimited
 from hyperbench_builders.readers.containers import Member, plain_name
 from hyperbench_builders.steps.options import AbstractOptions
 from hyperbench_builders.steps.papers import (
@@ -105,12 +106,12 @@ def _reading(options: MagOptions, member: Member) -> Reading | None:
         wrong = " OR ".join(
             [f"{next(iter(numbers))} IS NULL", *(f"has_{name} AND {name} IS NULL" for name in numbers)]
         )
+        cells = ", ".join(f"nullif({name}, '') AS {name}" for name in columns)
         query = f"""SELECT position, {select},
             CASE WHEN {wrong} THEN 'not a number where one belongs' ELSE {fault} END AS fault
-            FROM (SELECT * REPLACE ({casts}), {texts} FROM block)"""
-        return Reading(
-            table, Delimited(width, columns, integers=[n for n in numbers if numbers[n] != "DOUBLE"]), query
-        )
+            FROM (SELECT * REPLACE ({casts}), {texts} FROM (SELECT position, {cells} FROM block))"""
+        dialect = Dialect("\t", width, {at: name for name, at in columns.items()}, quoted=False)
+        return Reading(table, partial(delimited, dialect), query)
 
     if table == "Papers":
         padded = bool(_PADDED.search(member.head()))

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import progress
-from hyperbench_builders.readers.blocks import INCOMPLETE, Delimited
+from hyperbench.tables.delimited import read_rows
+from hyperbench.tables.dialect import Dialect
+from hyperbench_builders.readers.blocks import INCOMPLETE, delimited
 from hyperbench_builders.readers.containers import Member, members, truncated
 from hyperbench_builders.steps.id_map import to_source
 from hyperbench_builders.steps.options import YearOptions
@@ -32,10 +34,10 @@ _VENUES = "labelidx2venuename.csv"
 
 def read(job: Job, options: YearOptions) -> Source:
     with stage_in(job) as staging:
-        counts = _require(job, _COUNTS, header=True)
-        if not {"paper", "author"} <= set(counts.column_names) or len(counts) != 1:
-            raise HyperbenchError(f"{_COUNTS} does not count papers and authors. Give OGB's mag.zip.")
-        papers, authors = int(counts["paper"][0].as_py()), int(counts["author"][0].as_py())
+        counts = {cells[0].as_py(): cells[-1].as_py() for cells in _columns(job, _COUNTS, pa.string())}
+        if not all(counts.get(name, "").isdecimal() for name in ("paper", "author")):
+            raise HyperbenchError(f"Found no {_COUNTS} with papers and authors. Give OGB's mag.zip.")
+        papers, authors = int(counts["paper"]), int(counts["author"])
         _scan_edges(staging, papers, authors)
         year, label = (_per_paper(job, name, papers) for name in (_YEARS, _LABELS))
         staging.db.register("papers", pa.table({"node": np.arange(papers), "year": year, "label": label}))
@@ -66,36 +68,25 @@ def _missing(name: str) -> HyperbenchError:
     return HyperbenchError(f"Found no {name}.gz. Give OGB's mag.zip, or the folder that it unpacks to.")
 
 
-def _batches(member: Member, header: bool, kind: pa.DataType) -> Iterator[pa.RecordBatch]:
+def _batches(member: Member, kind: pa.DataType) -> Iterator[pa.RecordBatch]:
     """A row's place is its id in these files, so none can be left out: any fault stops the build."""
     width = member.head().partition(b"\n")[0].count(b",") + 1
-    names = member.stream.readline().decode(errors="replace").strip().split(",") if header else range(width)
-    types = dict.fromkeys(map(str, names), kind)
     try:
-        yield from pyarrow.csv.open_csv(
-            member.stream,
-            pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=4 << 20),
-            convert_options=pyarrow.csv.ConvertOptions(column_types=types, null_values=[]),
-        )
+        yield from read_rows(member.stream, Dialect(",", width, dict.fromkeys(range(width), "")), kind=kind)
     except pa.ArrowInvalid as error:
         raise truncated(member.path, str(error)[:120]) from None
 
 
-def _find(job: Job, name: str, header: bool = False, kind: pa.DataType | None = None) -> pa.Table | None:
+def _columns(job: Job, name: str, kind: pa.DataType) -> list[pa.ChunkedArray]:
+    """With their header, if they have one; none if there is no such file."""
     for member in members(job.paths, _is(name)):
-        return pa.Table.from_batches(list(_batches(member, header, kind or pa.int64())))
-    return None
-
-
-def _require(job: Job, name: str, header: bool = False) -> pa.Table:
-    if (table := _find(job, name, header)) is None:
-        raise _missing(name)
-    return table
+        return pa.Table.from_batches(list(_batches(member, kind))).columns
+    return []
 
 
 def _names(job: Job, name: str) -> dict[str, str]:
-    table = _find(job, name, header=True, kind=pa.string())
-    return dict(zip(table[0].to_pylist(), table[-1].to_pylist(), strict=True)) if table else {}
+    columns = _columns(job, name, pa.string())
+    return dict(zip(columns[0][1:].to_pylist(), columns[-1][1:].to_pylist(), strict=True)) if columns else {}
 
 
 def _check_rows(name: str, found: int, expected: int) -> None:
@@ -104,9 +95,10 @@ def _check_rows(name: str, found: int, expected: int) -> None:
 
 
 def _per_paper(job: Job, name: str, papers: int) -> pa.ChunkedArray:
-    column = _require(job, name)[0]
-    _check_rows(name, len(column), papers)
-    return column
+    if not (columns := _columns(job, name, pa.int64())):
+        raise _missing(name)
+    _check_rows(name, len(columns[0]), papers)
+    return columns[0]
 
 
 def _scan_edges(staging: Staging, papers: int, authors: int) -> None:
@@ -114,10 +106,12 @@ def _scan_edges(staging: Staging, papers: int, authors: int) -> None:
         CASE WHEN node IS NULL OR hyperedge IS NULL THEN '{INCOMPLETE}'
             WHEN least(node, hyperedge) < 0 OR node >= {papers} OR hyperedge >= {authors}
             THEN 'id out of range' END AS fault FROM block"""
-    reading = Reading("authorships", Delimited(2, {"author": 0, "paper": 1}, ","), query)
+    reading = Reading(
+        "authorships", partial(delimited, Dialect(",", 2, {0: "author", 1: "paper"}, quoted=False)), query
+    )
     if not (found := scan(staging, lambda member: reading, _is(_EDGES))):
         raise _missing(_EDGES)
-    if declared := _find(staging.job, _EDGE_COUNT):
+    if declared := _columns(staging.job, _EDGE_COUNT, pa.int64()):
         _check_rows(_EDGES, found["authorships"], declared[0][0].as_py())
 
 
@@ -126,7 +120,7 @@ def _copy_features(job: Job, papers: int, kept: np.ndarray, out: Path) -> int:
     for member in members(job.paths, _is(_FEATURES)):
         start = width = 0
         with progress("Reading features", papers) as advance, out.open("wb") as file:
-            for batch in _batches(member, False, pa.float32()):
+            for batch in _batches(member, pa.float32()):
                 rows = np.asarray(batch.to_tensor())
                 if not np.isfinite(rows).all():
                     raise truncated(member.path, "it holds NaN or infinity")

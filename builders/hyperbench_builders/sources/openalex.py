@@ -5,7 +5,6 @@ import re
 from functools import partial
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from hyperbench.archive.manifest import Terms
@@ -13,7 +12,7 @@ from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench_builders.readers import blocks
 from hyperbench_builders.readers.containers import Member, plain_name, truncated
-from hyperbench_builders.readers.json_records import JsonRecords
+from hyperbench_builders.readers.json_records import TEXT, JsonRecords
 from hyperbench_builders.steps.options import AbstractOptions
 from hyperbench_builders.steps.papers import (
     NO_AUTHOR_ID,
@@ -26,8 +25,9 @@ from hyperbench_builders.steps.papers import (
 from hyperbench_builders.steps.scan import Reading, scan
 from hyperbench_builders.steps.workspace import stage_in
 
-_PAGE = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(meta|results)"')
+_PAGE = re.compile(rb'\s*\{\s*"(meta|results)"')
 _OTHER_ENTITY = re.compile(r"/data/(jsonl/)?(?!works/)[a-z_-]+s/updated_date=|/merged_ids/")
+_NAMED: dict = {"id": TEXT, "display_name": TEXT}
 _PLACEHOLDERS = "'A9999999999', 'A5317838346'"
 """OpenAlex's null author and deleted author stand for many people."""
 
@@ -63,49 +63,46 @@ def _wanted(path: str) -> bool:
 
 def _choose(options: OpenAlexOptions, member: Member) -> Reading:
     dates = re.findall(r"updated_date=(\d{4}-\d\d-\d\d)", member.path)
-    label = {"venue": "primary_location.source", "topic": "primary_topic"}.get(
-        options.label, f"primary_topic.{options.label}"
-    )
-    columns = {
-        **{key: [key] for key in ("id", "updated_date", "is_paratext", "is_retracted")},
-        **({"words": ["abstract_inverted_index"]} if options.abstracts else {}),
-        "title": ["title", "display_name"],
-        "date": ["publication_year", "publication_date"],
-        "ids": ["authorships.[].author.id"],
-        "label": [f"{label}.id"],
-        "label_name": [f"{label}.display_name"],
+    keys = ["id", "title", "display_name", "publication_year", "publication_date", "updated_date"]
+    keys += ["is_paratext", "is_retracted", *["abstract_inverted_index"] * options.abstracts]
+    structure = dict.fromkeys(keys, TEXT) | {
+        "authorships": [{"author": {"id": TEXT}}],
+        "primary_location": {"source": _NAMED},
+        "primary_topic": _NAMED | {"subfield": _NAMED, "field": _NAMED},
     }
-    records = JsonRecords(columns, whole=["words"])
+    records = JsonRecords(structure)
     layout = partial(_page, records) if _PAGE.match(member.head()) else records
     return Reading("works", layout, _query(options, dates[-1] if dates else ""))
 
 
 def _page(records: JsonRecords, member: Member, size: int) -> blocks.Blocks:
-    text = member.stream.read(blocks.MAX_RECORD)
-    if member.stream.peek(1):
-        raise blocks.too_long(member)
+    text = blocks.require_short(member, member.stream.read(blocks.MAX_RECORD + 1))
     try:
-        lines = "".join(json.dumps(work) + "\n" for work in json.loads(text)["results"])
+        lines = "".join(json.dumps(work) + "\n" for work in json.loads(text.decode())["results"])
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise truncated(member.path, "it is not one whole page of the API") from None
-    yield partial(records.parse, np.frombuffer(bytearray(lines.encode()), np.uint8))
+        raise truncated(member.path, "it is not one whole page of the API, in UTF-8") from None
+    yield lines.encode(), records.parse
 
 
 def _query(options: OpenAlexOptions, date: str) -> str:
-    abstract = f", {inverted_words('words')} AS abstract" if options.abstracts else ""
+    label = {"venue": "primary_location.source", "topic": "primary_topic"}.get(
+        options.label, f"primary_topic.{options.label}"
+    )
+    abstract = f", {inverted_words('abstract_inverted_index')} AS abstract" if options.abstracts else ""
     short = "replace({}, 'https://openalex.org/', '')".format
     return f"""
-        SELECT position, node, {without_addresses("title")} AS title, {short("label")} AS label, label_name,
-            authors {abstract}, concat('{date} ', updated_date) AS version,
-            len(ids) - len(authors) AS unknown,
+        SELECT position, node, {without_addresses("text")} AS title, {short(f"{label}.id")} AS label,
+            {label}.display_name AS label_name, authors {abstract},
+            concat('{date} ', updated_date) AS version, len(authorships) - len(authors) AS unknown,
             CASE WHEN is_retracted = 'true' THEN 'retracted work' WHEN is_paratext = 'true' THEN 'paratext'
                 ELSE {year_skip(options)} END AS excluded,
             CASE WHEN node IS NULL OR NOT prefix(node, 'W') THEN 'no work id' END AS fault
         FROM (
-            SELECT *, {short("id")} AS node, TRY_CAST(left(date, 4) AS INTEGER) AS year,
-                list_filter(list_transform(ids, lambda a: {short("a")}),
+            SELECT *, {short("id")} AS node, coalesce(title, display_name) AS text,
+                TRY_CAST(left(coalesce(publication_year, publication_date), 4) AS INTEGER) AS year,
+                list_filter([{short("a.author.id")} FOR a IN authorships],
                     lambda a: a NOT IN ({_PLACEHOLDERS})) AS authors
-            FROM block
+            FROM (SELECT position, doc.* FROM block)
         )"""
 
 

@@ -19,7 +19,7 @@ from hyperbench_builders.steps.workspace import Staging, stage_in, write_part
 _COLUMNS = ("node", "hyperedge")
 
 
-class Options(OwnOptions):
+class TableOptions(OwnOptions):
     hyperedge_column: str = Field("hyperedge", description="The column of hyperedge ids.")
 
     @model_validator(mode="after")
@@ -29,7 +29,7 @@ class Options(OwnOptions):
         return self
 
 
-def read(job: Job, options: Options) -> Source:
+def read(job: Job, options: TableOptions) -> Source:
     with stage_in(job) as staging:
         tally = Tally(**staging.stage("incidences", partial(_stage_incidences, staging, options)))
         report(staging, "incidences", tally)
@@ -38,7 +38,7 @@ def read(job: Job, options: Options) -> Source:
         return finish(staging, options, nodes=incidences, labels=None, incidences=incidences)
 
 
-def _stage_incidences(staging: Staging, options: Options, folder: Path) -> dict:
+def _stage_incidences(staging: Staging, options: TableOptions, folder: Path) -> dict:
     tally = Tally()
     with progress("Reading incidences", None):
         for number, part in enumerate(_incidences(staging, options, tally)):
@@ -46,7 +46,7 @@ def _stage_incidences(staging: Staging, options: Options, folder: Path) -> dict:
     return tally.model_dump()
 
 
-def _incidences(staging: Staging, options: Options, tally: Tally) -> Iterator[pa.Table]:
+def _incidences(staging: Staging, options: TableOptions, tally: Tally) -> Iterator[pa.Table]:
     """The rows with both ids. The others are malformed: an empty cell never becomes an id."""
     header = options.node_column, options.hyperedge_column
     yield pa.schema(dict.fromkeys(_COLUMNS, pa.string())).empty_table()
@@ -65,4 +65,6 @@ def _incidences(staging: Staging, options: Options, tally: Tally) -> Iterator[pa
             yield whole
 
 
-BUILDER = Builder("Your own hypergraph, from CSV, TSV or Parquet tables of incidences.", read, TERMS, Options)
+BUILDER = Builder(
+    "Your own hypergraph, from CSV, TSV or Parquet tables of incidences.", read, TERMS, TableOptions
+)

@@ -1,9 +1,8 @@
 """The RecSys Challenge 2019 logs: hotels, grouped by user or session and labelled by country."""
 
-import csv
+import io
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -14,13 +13,14 @@ from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import note
-from hyperbench_builders.readers.blocks import Delimited
-from hyperbench_builders.readers.containers import Member, plain_name
+from hyperbench.tables.dialect import find_dialect
+from hyperbench_builders.readers.blocks import delimited
+from hyperbench_builders.readers.containers import Member, not_utf8, plain_name
 from hyperbench_builders.steps.id_map import to_source
 from hyperbench_builders.steps.options import ClassOptions
 from hyperbench_builders.steps.papers import require_incidences
 from hyperbench_builders.steps.scan import Reading, scan
-from hyperbench_builders.steps.workspace import Staging, literal, stage_in
+from hyperbench_builders.steps.workspace import Staging, literal, stage_in, whole_number
 
 HOTEL_ACTIONS = (
     "clickout item",
@@ -31,7 +31,6 @@ _COLUMNS = {
     "actions": ("user_id", "session_id", "action_type", "reference", "city"),
     "hotels": ("item_id", "properties"),
 }
-_NUMBER = "CASE WHEN regexp_full_match(trim({0}), '[0-9]+') THEN TRY_CAST({0} AS BIGINT) END".format
 
 
 class TrivagoOptions(ClassOptions):
@@ -64,23 +63,20 @@ def read(job: Job, options: TrivagoOptions) -> Source:
 
 
 def _choose(options: TrivagoOptions, member: Member) -> Reading | None:
-    lines = member.head()[: 1 << 16].decode("utf-8-sig", errors="replace").replace("\r", "").split("\n")
-    for (number, line), delimiter in product(enumerate(lines[:20], 1), ",;\t"):
-        header = [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter), [])]
-        for table, columns in _COLUMNS.items():
-            if set(columns) <= set(header):
-                places = {name: header.index(name) for name in columns}
-                layout = Delimited(len(header), places, delimiter, quoted=True, header_lines=number)
-                return Reading(table, layout, _actions(options) if table == "actions" else _HOTELS)
     if member.name.startswith("submission"):  # The challenge's example answer comes with the logs.
         return None
-    expected = " nor ".join(", ".join(columns) for columns in _COLUMNS.values())
-    raise HyperbenchError(
-        f"The header of {member.path} has neither {expected}. Give only the challenge's files, in UTF-8."
-    )
+    head = member.head().rpartition(b"\n")[0] or member.head()  # Whole lines, so whole characters.
+    try:
+        dialect = find_dialect(io.BytesIO(head), member.path, list(_COLUMNS.values()))
+    except UnicodeError:
+        raise not_utf8(member.path) from None
+    places = {name: at for at, name in reversed(dialect.names.items())}
+    table = next(table for table, columns in _COLUMNS.items() if set(columns) <= set(places))
+    layout = partial(delimited, replace(dialect, names={places[name]: name for name in _COLUMNS[table]}))
+    return Reading(table, layout, _actions(options) if table == "actions" else _HOTELS)
 
 
-_HOTELS = f"""SELECT position, {_NUMBER("item_id")} AS hotel, properties,
+_HOTELS = f"""SELECT position, {whole_number("item_id")} AS hotel, properties,
     CASE WHEN item_id || properties = '' THEN 'blank row' END AS skip,
     CASE WHEN hotel IS NULL AND skip IS NULL THEN 'item_id is not a number' END AS fault FROM block"""
 
@@ -90,7 +86,7 @@ def _actions(options: TrivagoOptions) -> str:
     group = (
         "trim(user_id)" if options.group == "user" else "trim(user_id) || '/' || nullif(trim(session_id), '')"
     )
-    return f"""SELECT position, {_NUMBER("reference")} AS node, {group} AS hyperedge,
+    return f"""SELECT position, {whole_number("reference")} AS node, {group} AS hyperedge,
         nullif(trim(regexp_extract(city, ',([^,]*)$', 1)), '') AS country,
         CASE WHEN lower(trim(action_type)) NOT IN ({actions}) THEN 'action that is not a visit'
             WHEN node IS NULL THEN 'visit without a hotel id'

@@ -3,12 +3,11 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
@@ -16,12 +15,12 @@ from pydantic import BaseModel
 from hyperbench.datasets.raw_files import expand
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import note, progress
-from hyperbench_builders.readers.blocks import INCOMPLETE, LF, Block, Blocks, count_lines
-from hyperbench_builders.readers.containers import Member, members, truncated
+from hyperbench_builders.readers.blocks import INCOMPLETE, Blocks, Bytes, Parse
+from hyperbench_builders.readers.containers import Member, members, not_utf8, truncated
 from hyperbench_builders.steps.workspace import Staging, in_order, write_part
 
 MAX_MALFORMED = 0.01
-MAX_BLOCK = 24 << 20
+MAX_BLOCK = 64 << 20
 _EXAMPLES = 5
 _COUNT = "count: "
 _STAGE = "scan-"
@@ -100,7 +99,7 @@ class _Outcome:
     table: str
     tally: Tally
     lines: int
-    faults: list[tuple[int, str]] = field(default_factory=list)
+    faults: list[tuple[int, str]]
     """The first few, each with its line in the block."""
 
 
@@ -119,9 +118,10 @@ def _scan_file(
         for member in found:
             _require_line_feeds(member)
             if reading := choose(member):
-                for parse in reading.format(member, size):
+                for data, parse in reading.format(member, size):
                     part = folder / f"{reading.table}-{next(numbers):08}.parquet"
-                    yield partial(_scan_block, staging, member.path, parse, reading, part)
+                    last = not member.stream.peek(1)
+                    yield partial(_scan_block, staging, member.path, data, parse, reading, part, last)
 
     for outcome in in_order(tasks(), staging.threads):
         path = outcome.path
@@ -140,21 +140,22 @@ def _require_line_feeds(member: Member) -> None:
 
 
 def _scan_block(
-    staging: Staging, path: str, parse: Callable[[], Block], reading: Reading, part: Path
+    staging: Staging, path: str, data: Bytes, parse: Parse, reading: Reading, part: Path, last: bool
 ) -> _Outcome:
-    block = parse()
-    total = len(block.rows) + len(block.rejected)
-    rows, undecodable = _decode(block.rows)
+    try:
+        block = parse(data)
+    except pa.ArrowInvalid:
+        raise not_utf8(path) from None
     with staging.db.cursor() as cursor:
-        cursor.register("block", rows)
+        cursor.register("block", block.rows)
         rows = cursor.sql(reading.query).to_arrow_table()
 
-    faults = dict.fromkeys(block.rejected, INCOMPLETE) | dict.fromkeys(undecodable, "not UTF-8")
+    faults = dict.fromkeys(block.rejected, INCOMPLETE)
     if rows["fault"].null_count < len(rows):
         bad = rows.select(["position", "fault"]).drop_null()
         faults.update(zip(bad["position"].to_pylist(), bad["fault"].to_pylist(), strict=True))
         rows = rows.filter(rows["fault"].is_null())
-    tally = Tally(records=total, malformed=len(faults))
+    tally = Tally(records=len(block.rows) + len(block.rejected), malformed=len(faults))
     if "skip" in rows.column_names and rows["skip"].null_count < len(rows):
         for entry in rows["skip"].drop_null().value_counts().to_pylist():
             tally.dropped[entry["values"]] = entry["counts"]
@@ -165,28 +166,11 @@ def _scan_block(
     spent = {"position", "fault", "skip", *counts}
     write_part(rows.select([name for name in rows.column_names if name not in spent]), part)
 
-    outcome = _Outcome(path, reading.table, tally, block.lines or count_lines(block.data))
-    if faults:
-        starts = block.starts()
-        if block.data[-1] != LF and faults.get(len(starts) - 1) in (INCOMPLETE, "not UTF-8"):
-            raise truncated(path, "it ends in the middle of a record")
-        for position in sorted(faults)[:_EXAMPLES]:
-            before = block.data[: starts[min(position, len(starts) - 1)]]
-            outcome.faults.append((1 + count_lines(before), faults[position]))
-    return outcome
-
-
-def _decode(rows: pa.Table) -> tuple[pa.Table, list[int]]:
-    """`rows` with text for bytes, and the positions of those left out because they are not UTF-8."""
-    texts = {pa.binary(): pa.string(), pa.list_(pa.binary()): pa.list_(pa.string())}
-    schema = pa.schema((column.name, texts.get(column.type, column.type)) for column in rows.schema)
-    try:
-        return rows.cast(schema), []
-    except pa.ArrowInvalid:
-        if len(rows) == 1:
-            return schema.empty_table(), rows["position"].to_pylist()
-    # Copies, not slices: the cast of a sliced list would check the values of the other half too.
-    (left, first), (right, second) = (
-        _decode(rows.take(half)) for half in np.array_split(np.arange(len(rows)), 2)
-    )
-    return pa.concat_tables([left, right]), first + second
+    ended = data[-1:] == b"\n"
+    if last and not ended and faults.get(len(block.starts) - 1) == INCOMPLETE:
+        raise truncated(path, "it ends in the middle of a record")
+    examples = [
+        (int(block.lines.searchsorted(block.starts.take(position, mode="clip"), "right")), faults[position])
+        for position in sorted(faults)[:_EXAMPLES]
+    ]
+    return _Outcome(path, reading.table, tally, len(block.lines) - (not ended), examples)

@@ -36,6 +36,11 @@ def literal(value: object) -> str:
     return "'" + str(value).replace("'", "''") + "'"
 
 
+def whole_number(text: str) -> str:
+    """SQL: `text` as a number if it is all digits, else NULL. A plain cast would round 1.5."""
+    return f"CASE WHEN regexp_full_match(trim({text}), '[0-9]+') THEN TRY_CAST(trim({text}) AS BIGINT) END"
+
+
 def write_part(table: pa.Table, path: Path) -> None:
     """A Parquet file that is read once or twice, so it is written for speed."""
     pq.write_table(table, path, compression="none", use_dictionary=["label"], write_statistics=False)

@@ -1,8 +1,8 @@
 """Readers of binary array formats. None runs code from a file, and large arrays end up mapped."""
 
-import json
 import math
 import pickle
+import re
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -91,39 +91,30 @@ def _read_torch(path: Path) -> Mapping[Any, Any]:
         raise HyperbenchError(
             f"{path} holds a pickled object other than tensors, {_NO_PICKLES}, or a tensor with torch.save."
         ) from None
-
-    def widen(value: Any) -> Any:
-        if isinstance(value, torch.Tensor) and value.dtype == torch.bfloat16 and not value.is_sparse:
-            return _from_bfloat16(value.detach().view(torch.uint16).numpy())
-        return value
-
     named = content if isinstance(content, Mapping) else {EMBEDDINGS: content}
-    return {key: widen(value) for key, value in named.items()}
+    return {key: _widened(value) for key, value in named.items()}
 
 
 def _read_safetensors(path: Path) -> dict[str, Any]:
     from safetensors import SafetensorError, safe_open
 
     try:
-        with safe_open(path, "numpy") as checked:  # It validates the header, but would copy the arrays.
-            named: dict[str, Any] = dict(checked.metadata() or {})
+        with safe_open(path, "pt") as file:  # Its NumPy side copies every array, and lacks bfloat16.
+            kinds = {name: file.get_slice(name).get_dtype() for name in file.keys()}  # noqa: SIM118
+            numeric = (name for name, kind in kinds.items() if re.fullmatch(r"(B?F|I|U)\d+", kind))
+            arrays = {name: np.asarray(_widened(file.get_tensor(name))) for name in numeric}
+            return {**(file.metadata() or {}), **arrays}
     except SafetensorError as error:
         raise ValueError(error) from None
-    content = np.memmap(path, np.uint8, "r")
-    start = 8 + int(content[:8].view("<u8")[0])
-    for name, entry in json.loads(content[8:start].tobytes()).items():
-        if name != "__metadata__":
-            kind, data = entry["dtype"], content[start:][slice(*entry["data_offsets"])]
-            if kind == "BF16":
-                named[name] = _from_bfloat16(data.view("<u2").reshape(entry["shape"]))
-            elif kind[1:].isdecimal() and kind[0] in "FIU":
-                named[name] = data.view(f"<{kind[0].lower()}{int(kind[1:]) // 8}").reshape(entry["shape"])
-    return named
 
 
-def _from_bfloat16(bits: np.ndarray) -> np.ndarray:
-    """A bfloat16 is the upper half of a float32."""
-    bits = np.atleast_1d(bits)
+def _widened(value: Any) -> Any:
+    """NumPy has no bfloat16, which is the upper half of a float32. Any other value stays as it is."""
+    import torch
+
+    if not isinstance(value, torch.Tensor) or value.dtype != torch.bfloat16 or value.is_sparse:
+        return value
+    bits = np.atleast_1d(value.detach().view(torch.uint16).numpy())
     wide = allocate(bits.shape, np.uint32)
     np.left_shift(bits, 16, out=wide, dtype=np.uint32)
     return wide.view(np.float32)

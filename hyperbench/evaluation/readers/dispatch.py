@@ -65,7 +65,8 @@ def _embeddings(value: Any, task: TaskData, provenance: Provenance | None) -> Em
 
 def _provenance(text: Any, task: TaskData) -> Provenance | None:
     try:
-        provenance = None if text is None else Provenance.model_validate_json(str(text))
+        text = text if isinstance(text, bytes | None) else str(text)
+        provenance = None if text is None else Provenance.model_validate_json(text)
     except ValidationError:
         raise HyperbenchError("The submission's record of its training is damaged. Copy it again.") from None
     validate.require_same_task(provenance, task)
@@ -75,7 +76,7 @@ def _provenance(text: Any, task: TaskData) -> Provenance | None:
 def _from_table(table: Any, task: TaskData) -> Embeddings | PairScores:
     from hyperbench.evaluation.readers import tables
 
-    provenance = _provenance(table.metadata.get(PROVENANCE), task)
+    provenance = _provenance(table.metadata.get(PROVENANCE.encode()), task)
     if {"score", "fold"} <= set(table.names):
         return validate.fit_pair_scores(PairScores(tables.read_scores(table, task), provenance), task)
     return _embeddings(tables.read_embeddings(table, task), task, provenance)

@@ -177,7 +177,7 @@ def many(count):
 
 
 @pytest.mark.parametrize("version", ["v12", "v13"])
-@pytest.mark.parametrize("damage", [b'"title": word', b'"title": {"word', b'"title": "\xffword'])
+@pytest.mark.parametrize("damage", [b'"title": word', b'"title": {"word', b'"a": tru3, "title": "word'])
 def test_a_malformed_record_is_reported_and_spoils_no_other(tmp_path, capsys, monkeypatch, version, damage):
     monkeypatch.setattr(scan, "MAX_BLOCK", 20_000)
     path = dump(tmp_path, version, many(200))
@@ -188,6 +188,11 @@ def test_a_malformed_record_is_reported_and_spoils_no_other(tmp_path, capsys, mo
     assert (source.hypergraph.num_nodes, source.dropped) == (199, {"malformed record": 1})
     line = 1 + data[: data.rindex(b"{", 0, at)].count(b"\n")
     assert f"{path}, line {line}:" in capsys.readouterr().err
+
+
+def test_text_that_is_not_utf8_names_the_file(tmp_path):
+    with pytest.raises(HyperbenchError, match=r"a\.jsonl is not UTF-8"):
+        read(tmp_path, "aminer", write(tmp_path / "a.jsonl", b'{"id": 1, "title": "caf\xe9"}\n'))
 
 
 def test_over_one_percent_malformed_stops_the_build(tmp_path):

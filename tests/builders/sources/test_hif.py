@@ -1,14 +1,11 @@
-import io
 import json
 
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from hyperbench.building.source import Job
 from hyperbench.errors import HyperbenchError
-from hyperbench_builders.readers import json_stream
+from hyperbench_builders.sources import hif
 from hyperbench_builders.sources.hif import BUILDER
 
 
@@ -38,10 +35,10 @@ def test_isolated_nodes_empty_edges_repeats_and_labels(tmp_path):
     [
         ('{"incidences": [{"node": 1, "edge": 1}, {"node": "1", "edge": 1}]}', 'both 1 and "1"'),
         ('{"incidences": [{"node": 1, "edge": 1}, {"node": true, "edge": 1}]}', r"incidences\[1\].node"),
-        ('{"incidences": [{"node": 1, "edge": 1}, {"node": 2,', "character"),
-        ('{"incidences": [{"node": 1, "edge": 1}', "ends early"),
-        ('{"incidences": [{"node": 1, "edge": 1},]}', "character 40"),
-        ('{"incidences": []} {"incidences": []}', "more text"),
+        ('{"incidences": [{"node": 1, "edge": 1}, {"node": 2,', "column 52"),
+        ('{"incidences": [{"node": 1, "edge": 1}', "column 39"),
+        ('{"incidences": [{"node": 1, "edge": 1},]}', "line 1 column 4"),
+        ('{"incidences": []} {"incidences": []}', "Extra data"),
         ('{"incidences": [], "incidences": []}', "twice"),
         ('{"metadata": ' + "[" * 10**5, "nested too deeply"),
         ("node,hyperedge\n", "not valid HIF"),
@@ -78,20 +75,7 @@ def test_too_small_is_a_message_of_its_own(cli, tmp_path, empty_home):
     assert "too small" in outcome.stderr
 
 
-tricky = st.text('},{"[]\\ a', max_size=6)
-values = st.recursive(
-    st.integers() | tricky, lambda inner: st.lists(inner) | st.dictionaries(tricky, inner), max_leaves=6
-)
-objects = st.lists(st.dictionaries(tricky, values, max_size=2), max_size=6)
-
-
-@given(st.dictionaries(tricky, objects | values, max_size=3), st.integers(1, 80), st.sampled_from([None, 1]))
-def test_the_stream_agrees_with_json_wherever_chunks_end(content, chunk, indent):
-    stream, found = json_stream.JsonStream(io.StringIO(json.dumps(content, indent=indent))), {}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_stream, "CHUNK", chunk)
-        for key in stream.keys():  # noqa: SIM118
-            found[key] = (
-                [item for part in stream.items() for item in part] if stream.peek() == "[" else stream.value()
-            )
-    assert found == content
+def test_a_file_over_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(hif, "MAX_BYTES", 10)
+    with pytest.raises(HyperbenchError, match="Use the table builder"):
+        read_text('{"incidences": []}', tmp_path)

@@ -74,9 +74,7 @@ def test_fields_abstracts_and_years(tmp_path):
     assert features.any(axis=1).tolist() == [True, True, False]
 
 
-@pytest.mark.parametrize(
-    "line", [b"7\tshort", b"7\tsh\xffort", b"x" + b"\t" * 25, b"\t" * 25, b"7" + b"\t\xff" * 25]
-)
+@pytest.mark.parametrize("line", [b"7\tshort", b"x" + b"\t" * 25, b"\t" * 25])
 def test_a_malformed_line_is_reported(tmp_path, capsys, monkeypatch, line):
     monkeypatch.setattr(scan, "MAX_BLOCK", 2000)
     path = dump(tmp_path / "dump", papers=[{"PaperId": i} for i in range(200)]) / "mag/Papers.txt"
@@ -85,6 +83,14 @@ def test_a_malformed_line_is_reported(tmp_path, capsys, monkeypatch, line):
     source = read(tmp_path, "mag", tmp_path / "dump")
     assert (source.hypergraph.num_nodes, source.dropped["malformed record"]) == (200, 1)
     assert "Papers.txt, line 152:" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("line", [b"7\tsh\xffort\n", b"7" + b"\t\xff" * 25 + b"\n"])
+def test_text_that_is_not_utf8_names_the_file(tmp_path, line):
+    path = dump(tmp_path / "dump") / "mag/Papers.txt"
+    write(path, path.read_bytes() + line)
+    with pytest.raises(HyperbenchError, match=r"Papers\.txt is not UTF-8"):
+        read(tmp_path, "mag", tmp_path / "dump")
 
 
 def test_truncation_and_unknown_widths(tmp_path):

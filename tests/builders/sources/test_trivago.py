@@ -65,7 +65,7 @@ def test_sessions_and_clickouts(tmp_path):
 
 
 def test_wrong_files(tmp_path):
-    with pytest.raises(HyperbenchError, match=r"train\.csv has neither user_id"):
+    with pytest.raises(HyperbenchError, match=r"train\.csv needs a header.*city"):
         read(tmp_path, "trivago", dump(tmp_path / "logs", header=HEADER.replace("city", "town")))
     with pytest.raises(HyperbenchError, match="no log of actions"):
         read(tmp_path, "trivago", tmp_path / "logs/item_metadata.csv")

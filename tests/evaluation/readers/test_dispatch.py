@@ -74,7 +74,7 @@ def test_source_ids_are_looked_up(task, embeddings, tmp_path):
     np.testing.assert_array_equal(read_submission(tmp_path / "z.csv", task), embeddings)
 
 
-@pytest.mark.parametrize("name", ["half.npy", "half.safetensors", "plain.npz", "named.csv", "bfloat.pt"])
+@pytest.mark.parametrize("name", ["half.npy", "bfloat.safetensors", "plain.npz", "named.csv", "bfloat.pt"])
 def test_large_files_end_up_mapped(task, embeddings, tmp_path, monkeypatch, name):
     monkeypatch.setattr("hyperbench.support.scratch.IN_MEMORY", 0)
     WRITERS[name](tmp_path / name, embeddings)
@@ -83,6 +83,16 @@ def test_large_files_end_up_mapped(task, embeddings, tmp_path, monkeypatch, name
     while isinstance(owner, np.ndarray):
         owner = owner.base
     assert isinstance(owner, mmap.mmap)
+
+
+def test_safetensors_are_mapped_in_place(task, embeddings, tmp_path):
+    path = tmp_path / "half.safetensors"
+    WRITERS[path.name](path, embeddings)
+    found = read_submission(path, task)
+    with path.open("r+b") as file:
+        file.seek(-2, 2)
+        file.write(np.float16(7).tobytes())
+    assert found[-1, -1] == 7
 
 
 class Trap:
