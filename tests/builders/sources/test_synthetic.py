@@ -12,7 +12,7 @@ from hyperbench_builders.sources import synthetic
 
 
 def generate(folder, **options):
-    return synthetic.read(Job((), folder, 10**9), synthetic.Options.parse(options))
+    return synthetic.read(Job((), folder, 10**9), synthetic.SyntheticOptions.parse(options))
 
 
 @given(st.integers(100, 900), st.integers(1, 300), st.floats(0, 1), st.integers(0, 99))
