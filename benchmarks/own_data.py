@@ -29,7 +29,9 @@ def compare(job, ours, peer, theirs):
 
 
 def build(module, path):
-    return lambda: module.BUILDER.read(Job((path,), path.with_suffix(".work"), 4 * 10**9), module.Options())
+    return lambda: module.BUILDER.read(
+        Job((path,), path.with_suffix(".work"), 4 * 10**9), module.BUILDER.options()
+    )
 
 
 def pandas_incidences(path):

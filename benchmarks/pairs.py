@@ -18,7 +18,7 @@ from hyperbench.building.assemble import assemble
 from hyperbench.building.source import Job, Source
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.support import draws
-from hyperbench_builders.sources.synthetic import BUILDER, Options
+from hyperbench_builders.sources.synthetic import BUILDER, SyntheticOptions
 
 
 def with_hubs(source: Source) -> Source:
@@ -36,7 +36,7 @@ def with_hubs(source: Source) -> Source:
 
 def build(nodes: int, hubs: bool = False) -> tuple[float, Manifest]:
     with tempfile.TemporaryDirectory() as folder:
-        source = BUILDER.read(Job((), Path(folder), 1 << 32), Options(nodes=nodes, features=0))
+        source = BUILDER.read(Job((), Path(folder), 1 << 32), SyntheticOptions(nodes=nodes, features=0))
         source = with_hubs(source) if hubs else source
         recipe = Recipe(builder="synthetic", options={}, inputs={}, dropped={})
         start = time.perf_counter()
