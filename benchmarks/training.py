@@ -21,15 +21,14 @@ import torch
 import hyperbench
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.methods.pcl import Contrast, PclConfig
-from hyperbench.nn.cpu.backend import reusing_memory
+from hyperbench.nn.cpu.backend import reusing_buffers
 from hyperbench.nn.encoders import MeanPool
-from hyperbench.nn.linear import linear
+from hyperbench.nn.layers import linear
 from hyperbench.partition.api import partition
-from hyperbench.training.adam import Adam
 from hyperbench.training.blockwise import features_or_noise
 from hyperbench.training.distributed import World
 from hyperbench.training.loader import Partitions
-from hyperbench.training.loop import run_epoch, stepping
+from hyperbench.training.loop import run_epoch
 
 SHAPES = {  # nodes, hyperedges, incidences, features, their density
     "dblp-shape": (10_000, 5_600, 25_000, 1_425, 0.027),
@@ -78,13 +77,13 @@ def time_ours(hypergraph, features, assignment, device: str) -> float:
     config, width = PclConfig(), features.shape[1]
     parts = Partitions(hypergraph, features, assignment, torch.device(device))
     objective = Contrast(MeanPool(width), config, width).to(device)
-    adam = Adam(objective.parameters(), config.lr, config.weight_decay, False)
+    adam = objective.optimiser()
 
     def epoch() -> None:
         objective.epoch += 1
         run_epoch(objective, adam, parts, 0, World(), lambda steps: None)
 
-    with stepping(objective, parts):
+    with reusing_buffers():
         return median_seconds(epoch, device)
 
 
@@ -106,7 +105,7 @@ def time_floor(hypergraph, features, assignment, device: str) -> float:
                 x = linear(x, weight)
             torch.autograd.grad(x, weights, grad)
 
-    with reusing_memory():
+    with reusing_buffers():
         return median_seconds(epoch, device, 1.0)
 
 

@@ -4,20 +4,20 @@ It runs on the CPU from fixed draws, so a submission gets the same score whereve
 batch, each distinct vector goes through W once, however many pairs it is in.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from threading import Event
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hyperbench.archive.reader import Pairs
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation import probe_kernels
 from hyperbench.evaluation.vectors import Head, Scorer, Vectors, labels_of
 from hyperbench.hypergraph import chunks
+from hyperbench.nn.cpu.layer_kernels import NOTHING, PRELU, aligned, backward_rows, forward_rows
 from hyperbench.support import draws
 from hyperbench.support.metrics import average_precision
 from hyperbench.tasks.data import TaskData
@@ -31,12 +31,9 @@ BETAS = (0.9, 0.999)
 EPSILON = 1e-8
 
 MAX_WIDTH = 4096
-BLOCK = 1040
-"""Rows per product: they stay in cache, and columns this far apart do not share a cache set."""
-TORCH_PAYS_FROM = 5e7
-"""Training pairs x width squared, from which torch's faster products make up for importing it."""
-
-Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
+BLOCK = 960
+"""Rows gathered at a time, so that they stay in cache."""
+_RELU = PRELU, 0.0
 
 
 @contextmanager
@@ -47,45 +44,17 @@ def open_probe(task: TaskData, vectors: Vectors) -> Iterator[Head]:
             f"The probe takes up to {MAX_WIDTH:,} dimensions, not {vectors.width:,}. Reduce them, or ask for "
             "the cosine head alone."
         )
-    records = task._archive.manifest.tasks[task.name].protocols.values()
-    work = max(max(record.pairs["train"]) for record in records) * vectors.width**2
     closed = Event()
 
     def fit(protocol: str, fold: int) -> Scorer:
         train, valid = (task.pairs(split, protocol, fold) for split in ("train", "valid"))
-        probe = Probe(vectors, product)
+        probe = Probe(vectors)
         return partial(probe.score, probe.fit(initial_weights(vectors.width, fold), train, valid, closed))
 
-    with threadpool_limits(1, "blas"), _products(work >= TORCH_PAYS_FROM) as product:
-        try:
-            yield fit
-        finally:
-            closed.set()
-
-
-def _rounded_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """In float32, OpenBLAS rounds a row by its place in the block, which would untie equal vectors."""
-    return (left.astype(np.float64) @ right.astype(np.float64)).astype(np.float32)
-
-
-@contextmanager
-def _products(with_torch: bool) -> Iterator[Product]:
-    """A matrix product that uses the calling thread only."""
-    if not with_torch:
-        yield _rounded_product
-        return
-    import torch
-
-    def onednn(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        linear = torch.ops.mkldnn._linear_pointwise
-        return linear(torch.from_numpy(left), torch.from_numpy(right.T), None, "none", [], "").numpy()
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     try:
-        yield onednn if hasattr(torch.ops.mkldnn, "_linear_pointwise") else _rounded_product
+        yield fit
     finally:
-        torch.set_num_threads(threads)
+        closed.set()
 
 
 def initial_weights(width: int, fold: int) -> np.ndarray:
@@ -106,16 +75,15 @@ class _Batch:
 
     rows: np.ndarray
     """Of the fold's table of training vectors."""
-    indptr: np.ndarray
-    partners: np.ndarray
-    labels: np.ndarray
+    pairs: tuple[np.ndarray, np.ndarray, np.ndarray]
+    """`indptr`, `partners` and `labels`."""
 
     @classmethod
     def of(cls, ends: np.ndarray, labels: np.ndarray) -> "_Batch":
         rows, ends = _distinct(ends)
         order = np.argsort(ends.ravel(), kind="stable")
         indptr = np.concatenate([[0], np.cumsum(np.bincount(ends.ravel()))])
-        return cls(rows, indptr, ends[::-1].ravel()[order], np.tile(labels, 2)[order].astype(np.float32))
+        return cls(rows, (indptr, ends[::-1].ravel()[order], np.tile(labels, 2)[order].astype(np.float32)))
 
 
 def _distinct(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,14 +95,16 @@ def _distinct(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Probe:
     """For one thread at a time, as it reuses its buffers."""
 
-    def __init__(self, vectors: Vectors, product: Product = _rounded_product) -> None:
-        self.vectors, self.product, self.width = vectors, product, vectors.width
+    def __init__(self, vectors: Vectors) -> None:
+        self.vectors, self.width = vectors, vectors.width
         self._hidden = np.empty((0, self.width), np.float32)
 
-    def fit(self, weights: np.ndarray, train: Pairs, valid: Pairs, closed: Event | None = None) -> np.ndarray:
-        """Train `weights` in place with Adam, and return the checkpoint with the best validation AP."""
+    def fit(self, start: np.ndarray, train: Pairs, valid: Pairs, closed: Event | None = None) -> np.ndarray:
+        """Adam's checkpoint with the best validation AP. It holds W transposed, as `score` reads it."""
+        matrix, *rest = split_weights(start, self.width)
+        weights = np.concatenate([matrix.T.ravel(), *rest], out=aligned(1, len(start))[0])
         ids, ends = _distinct(np.stack([train.left, train.right]))
-        table = self.vectors[ids]
+        table = Vectors(self.vectors[ids])
         batches = [
             _Batch.of(ends[:, rows], labels_of(train)[rows]) for rows in chunks(len(train), BATCH_SIZE)
         ]
@@ -168,42 +138,28 @@ class Probe:
 
     def _logits(self, weights: np.ndarray, parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         readout = split_weights(weights, self.width)[2]
-        logits = []
-        for ids, ends in parts:
-            blocks = (self.vectors[ids[rows]] for rows in chunks(len(ids), BLOCK))
-            logits.append(probe_kernels.pair_logits(self._forward(weights, blocks, len(ids)), ends, readout))
-        return np.concatenate(logits)
+        return np.concatenate(
+            [
+                probe_kernels.pair_logits(self._forward(weights, self.vectors, ids), ends, readout)
+                for ids, ends in parts
+            ]
+        )
 
-    def _forward(self, weights: np.ndarray, blocks: Iterable[np.ndarray], count: int) -> np.ndarray:
+    def _forward(self, weights: np.ndarray, vectors: Vectors, ids: np.ndarray) -> np.ndarray:
         matrix, bias, _ = split_weights(weights, self.width)
-        if len(self._hidden) < count:
-            self._hidden = np.empty((count, self.width), np.float32)
-        for rows, block in zip(chunks(count, BLOCK), blocks, strict=True):
-            probe_kernels.activate(self.product(block, matrix.T), bias, self._hidden[rows])
+        if len(self._hidden) < len(ids):
+            self._hidden = aligned(len(ids), self.width)
+        for rows in chunks(len(ids), BLOCK):
+            forward_rows(vectors[ids[rows]], matrix, bias[None], *_RELU, self._hidden[rows])
         return self._hidden
 
-    def _gradient(self, weights: np.ndarray, table: np.ndarray, batch: _Batch) -> np.ndarray:
-        count, readout = len(batch.rows), split_weights(weights, self.width)[2]
-
-        def blocks() -> Iterator[np.ndarray]:
-            for rows in chunks(count, BLOCK):
-                yield table[rows] if count == len(table) else table.take(batch.rows[rows], axis=0)
-
-        hidden = self._forward(weights, blocks(), count)
-        gradient = np.zeros_like(weights)
-        of_matrix, of_bias, of_readout = split_weights(gradient, self.width)
-        for first, block in zip(range(0, count, BLOCK), blocks(), strict=True):
-            slopes = np.empty(block.shape[::-1], np.float32)
-            probe_kernels.backward(
-                hidden,
-                first,
-                batch.indptr,
-                batch.partners,
-                batch.labels,
-                readout,
-                slopes,
-                of_bias,
-                of_readout,
-            )
-            of_matrix += self.product(slopes, block)
-        return gradient
+    def _gradient(self, weights: np.ndarray, table: Vectors, batch: _Batch) -> np.ndarray:
+        matrix, _, readout = split_weights(weights, self.width)
+        hidden = self._forward(weights, table, batch.rows)
+        sums, of_readout = aligned(2 + self.width, self.width), np.zeros_like(readout)
+        of_hidden = aligned(BLOCK, self.width)
+        for rows in chunks(len(batch.rows), BLOCK):
+            given = of_hidden[: rows.stop - rows.start]
+            probe_kernels.backward(hidden, rows.start, *batch.pairs, readout, given, of_readout)
+            backward_rows(given, table[batch.rows[rows]], matrix, hidden[rows], *_RELU, sums, NOTHING)
+        return np.concatenate([sums[2:].ravel(), sums[0], of_readout])

@@ -7,9 +7,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from hyperbench.nn.encoders import Gcn, adjacency
+from hyperbench.nn.encoders import Gcn
 from hyperbench.nn.layers import Linear
 from hyperbench.nn.part import Part
+from hyperbench.nn.views import normalised_adjacency
 from hyperbench.training.objective import VIEW_GRID, Config, Objective
 from hyperbench.training.recipe import full_and_partitioned
 
@@ -36,7 +37,7 @@ class Discrimination(Objective):
         """h + A^5 h."""
         spread = h = self.encoder(part)
         for _ in range(POWER):
-            spread = part.derived(adjacency) @ spread
+            spread = part.derived(normalised_adjacency, of_graph=True) @ spread
         return h + spread
 
 

@@ -7,7 +7,6 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from hyperbench.nn.cpu.two_threads import abreast
 from hyperbench.nn.encoders import MeanPool
 from hyperbench.nn.layers import ProjectionHead
 from hyperbench.nn.losses import info_nce
@@ -27,12 +26,10 @@ class Contrast(Objective):
 
     def build(self, width: int, inputs: int) -> None:
         self.head = ProjectionHead(width)
-        self.abreast = isinstance(self.encoder, MeanPool) and not self.encoder.dropout
 
     def loss(self, part: Part) -> Tensor:
         a, b = (part.view(self.config.drop_features, self.config.drop) for _ in "ab")
-        used = [p for module in (self.encoder, self.head) for p in module.parameters() if p.requires_grad]
-        return self.compare(*abreast(lambda view: self.head(self.encoder(view)), a, b, used))
+        return self.compare(self.head(self.encoder(a)), self.head(self.encoder(b)))
 
     def compare(self, a: Tensor, b: Tensor) -> Tensor:
         return info_nce(a, b, self.config.negatives, self.config.temperature)

@@ -8,12 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.hypergraph import Rows
+from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.nn.cpu.backend import beside
 from hyperbench.nn.encoders import Routed
-from hyperbench.nn.layers import Inputs, Linear, activate, glorot
-from hyperbench.nn.linear import linear
-from hyperbench.nn.part import Part, graph
+from hyperbench.nn.layers import Inputs, Linear, activate, glorot, project
+from hyperbench.nn.part import Part
 from hyperbench.nn.sparse import Operator, Pattern
 from hyperbench.nn.views import with_loops, with_singletons
 
@@ -23,19 +22,19 @@ _SCORE_RANGE = 60
 
 
 class _Neighbourhoods:
-    """Each node's neighbours and itself, with the two ends of each entry as tensors."""
+    """Each node's neighbours and itself, with the two ends of each entry."""
 
-    def __init__(self, rows: Rows, device: torch.device) -> None:
-        self.pattern, on_device = Pattern(rows), torch.empty(0, device=device)
-        self.targets, self.sources = beside(rows.owners(), on_device), beside(rows.indices, on_device)
+    def __init__(self, rows: Rows) -> None:
+        self.pattern = Pattern(rows)
+        self.ends = np.stack([rows.owners(), rows.indices], dtype=np.int64)
 
     @classmethod
-    def of(cls, part: Part) -> "_Neighbourhoods":
-        return cls(with_loops(part.derived(graph)), part.device)
+    def of(cls, graph: Rows) -> "_Neighbourhoods":
+        return cls(with_loops(graph))
 
     def narrow(self, nodes: np.ndarray) -> "tuple[_Neighbourhoods, np.ndarray]":
         narrowed, read = Operator.of(self.pattern.rows.matrix()).narrow(nodes, nodes)
-        return _Neighbourhoods(narrowed.rows, self.targets.device), read
+        return _Neighbourhoods(narrowed.rows), read
 
 
 class Gat(Routed):
@@ -49,11 +48,12 @@ class Gat(Routed):
         self.scorers = nn.ModuleList(glorot(width, 2, bias=False) for _ in range(layers))
 
     def routes(self, part: Part) -> list[Any]:
-        return [part.derived(_Neighbourhoods.of)] * len(self.linears)
+        return [part.derived(_Neighbourhoods.of, of_graph=True)] * len(self.linears)
 
     def along(self, x: Any, routes: list[Any]) -> Tensor:
         for layer, scorer, route in zip(self.linears, self.scorers, routes, strict=True):
-            h, pattern, targets, sources = layer(x), route.pattern, route.targets, route.sources
+            h, pattern = layer(x), route.pattern
+            targets, sources = beside(route.ends, h)
             own, other = scorer(h).T.contiguous()
             scores = functional.leaky_relu(own.index_select(0, targets) + other.index_select(0, sources), 0.2)
             largest = torch.segment_reduce(scores.detach(), "max", offsets=beside(pattern.rows.indptr, h))
@@ -84,8 +84,7 @@ class SeedAttention(nn.Module):
         # t . K x is (K^T t) . x: one column a head, where the keys would take the whole width.
         weight = (self.keys.weight.view(*self.seed.shape, -1) * self.seed[:, :, None]).sum(1)
         bias = (self.keys.bias.view(self.seed.shape) * self.seed).sum(1)
-        scores = x.project(weight, bias) if isinstance(x, Inputs) else linear(x, weight, bias)
-        scores = functional.leaky_relu(scores, 0.2)
+        scores = functional.leaky_relu(project(x, weight, bias), 0.2)
         weights = (scores - scores.detach().amax(0)).clamp_min(-_SCORE_RANGE).exp()
         values = self.values(x).view(-1, *self.seed.shape) * weights[:, :, None]
         sums = (sets @ values.flatten(1)).view(-1, *self.seed.shape)
@@ -95,8 +94,8 @@ class SeedAttention(nn.Module):
         return self.second_norm(y + activate(self.output(activate(self.hidden(y), spent=True)), spent=True))
 
 
-def _sums(part: Part) -> tuple[Operator, Operator]:
-    whole = with_singletons(part.hypergraph)
+def _sums(hypergraph: Hypergraph) -> tuple[Operator, Operator]:
+    whole = with_singletons(hypergraph)
     there = Operator.scaled(whole.members, whole.memberships)
     return there, there.transpose
 

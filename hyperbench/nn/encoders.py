@@ -9,11 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from hyperbench.nn.diffusion import Smoothing
-from hyperbench.nn.layers import Linear, activate, glorot, stack
-from hyperbench.nn.linear import linear, linear_prelu
-from hyperbench.nn.part import Part, graph
-from hyperbench.nn.pooling import mean_pool
-from hyperbench.nn.sparse import Operator
+from hyperbench.nn.layers import Linear, activate, glorot, linear, linear_prelu, stack
+from hyperbench.nn.part import Part
+from hyperbench.nn.sparse import mean_pool
 from hyperbench.nn.views import normalised_adjacency
 
 
@@ -109,26 +107,18 @@ class Mlp(Routed):
         return x
 
 
-def adjacency(part: Part) -> Operator:
-    return normalised_adjacency(part.derived(graph))
-
-
 class Gcn(Routed):
     """ReLU(D^-1/2 (A + I) D^-1/2 X W)."""
 
     on_graph = True
 
     def routes(self, part: Part) -> list[Any]:
-        return [part.derived(adjacency)] * len(self.linears)
+        return [part.derived(normalised_adjacency, of_graph=True)] * len(self.linears)
 
     def along(self, x: Any, routes: list[Any]) -> Tensor:
         for layer, route in zip(self.linears, routes, strict=True):
             x = self.activate(route @ layer(x), last=layer is self.linears[-1])
         return x
-
-
-def _symmetric(part: Part) -> Smoothing:
-    return Smoothing.symmetric(part.hypergraph)
 
 
 class Hgnn(Gcn):
@@ -137,11 +127,7 @@ class Hgnn(Gcn):
     on_graph = False
 
     def routes(self, part: Part) -> list[Any]:
-        return [part.derived(_symmetric)] * len(self.linears)
-
-
-def _degree_scaled(part: Part) -> Smoothing:
-    return Smoothing.by_member_degree(part.hypergraph)
+        return [part.derived(Smoothing.symmetric)] * len(self.linears)
 
 
 class UniGcnII(Routed):
@@ -157,7 +143,7 @@ class UniGcnII(Routed):
         super().build(width, width, layers)
 
     def routes(self, part: Part) -> list[Any]:
-        return [part.derived(_degree_scaled)] * len(self.linears)
+        return [part.derived(Smoothing.by_member_degree)] * len(self.linears)
 
     def along(self, x: Any, routes: list[Any]) -> Tensor:
         x = start = self.activate(self.first(x))

@@ -1,17 +1,44 @@
 """Linear layers and activations."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hyperbench.nn.cpu import kernels
-from hyperbench.nn.cpu.backend import array, beside, block_sums, draw_key, fused
-from hyperbench.nn.linear import LEAST_SLOPE, linear, linear_elu
+from hyperbench.nn.cpu.backend import beside, draw_key, fused
+from hyperbench.nn.cpu.kernels import CACHED, chance
+from hyperbench.nn.cpu.layer_kernels import ELU, PLAIN, PRELU
+from hyperbench.nn.cpu.operations import Activate, Layer
 from hyperbench.nn.sparse import Operator
+
+LEAST_SLOPE = 1e-3
+"""From here up, a PReLU's gradients can be recovered from its output."""
+
+
+def _suits(x: Tensor, weight: Tensor) -> bool:
+    """BLAS is better with few outputs, and with a matrix too large for the cache."""
+    sized = len(weight) >= 16 and weight.numel() <= CACHED
+    return sized and fused(x) and fused(weight) and x.shape[1:] == weight.shape[1:]
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if _suits(x, weight):
+        return Layer.apply(x, weight, bias, PLAIN, None)
+    return functional.linear(x, weight, bias)
+
+
+def linear_prelu(x: Tensor, weight: Tensor, bias: Tensor, slope: Tensor) -> Tensor:
+    if _suits(x, weight) and slope.item() >= LEAST_SLOPE:
+        return Layer.apply(x, weight, bias, PRELU, slope)
+    return functional.prelu(linear(x, weight, bias), slope)
+
+
+def linear_elu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if _suits(x, weight):
+        return Layer.apply(x, weight, bias, ELU, None)
+    return functional.elu(linear(x, weight, bias))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +63,7 @@ class Inputs:
         kept = np.ones(len(values.rows) if isinstance(values, Operator) else len(values), np.float32)
         kept[rows] = 0
         if isinstance(values, Operator):
-            return replace(self, values=values.scale_rows(kept))
+            return replace(self, values=Operator(values.rows, values.weights * kept[values.rows.owners()]))
         return replace(self, values=values * beside(kept, values)[:, None])
 
     def take(self, rows: np.ndarray) -> "Inputs":
@@ -51,30 +78,31 @@ class Inputs:
             return torch.from_numpy(self.values.matrix()[rows].toarray())
         return self.values[rows]
 
-    def project(self, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        """X W^T + b."""
-        if self.columns is not None:
-            weight = weight * self.columns.to(weight)
-        if isinstance(self.values, Operator):
-            out = self.values @ weight.T
-            out = out if bias is None else out.add_(bias)
-        else:
-            out = linear(self.values, weight, bias)
-        return out if self.order is None else out.index_select(0, self.order.to(out.device))
-
     def dense(self) -> Tensor:
         x = self.rows(slice(None))
         x = x if self.columns is None else x * self.columns.to(x)
         return x if self.order is None else x[self.order]
 
 
+def project(x: Tensor | Inputs, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`linear`, also of `Inputs`."""
+    if isinstance(x, Tensor):
+        return linear(x, weight, bias)
+    if x.columns is not None:
+        weight = weight * x.columns.to(weight)
+    if isinstance(x.values, Operator):
+        out = x.values @ weight.T
+        out = out if bias is None else out.add_(bias)
+    else:
+        out = linear(x.values, weight, bias)
+    return out if x.order is None else out.index_select(0, x.order.to(out.device))
+
+
 class Linear(nn.Linear):
     """torch's layer, on the faster product and also for `Inputs`."""
 
     def forward(self, x: Tensor | Inputs) -> Tensor:
-        return (
-            x.project(self.weight, self.bias) if isinstance(x, Inputs) else linear(x, self.weight, self.bias)
-        )
+        return project(x, self.weight, self.bias)
 
 
 def glorot(inputs: int, outputs: int, *, bias: bool = True) -> Linear:
@@ -97,29 +125,16 @@ def activate(x: Tensor, slope: Tensor | float = 0.0, dropout: float = 0.0, *, sp
     overwritten. A step is bound by memory traffic, and a buffer already in cache is the cheapest to write.
     """
     slope = slope if isinstance(slope, Tensor) else x.new_full((1,), slope)
-    if not fused(x):
-        return functional.dropout(functional.prelu(x, slope), dropout)
-    # The backward pass must then recover what it needs from the output.
-    recoverable = slope.item() >= (LEAST_SLOPE if slope.requires_grad else 0)
-    return _Activate.apply(x, slope, float(dropout), draw_key() if dropout else 0, spent and recoverable)
-
-
-class _Activate(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, slope: Tensor, rate: float, key: int, overwrite: bool) -> Tensor:
-        x = x.detach().contiguous()
-        out = x if overwrite else x.clone()
-        kernels.activate(out.numpy(), array(slope), rate, key)
-        ctx.save_for_backward(x, slope)
-        ctx.dropout, ctx.rescale = (rate, key), (1 - rate) / slope if overwrite else 1
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, slope = ctx.saved_tensors
-        out, sums = torch.empty_like(x), block_sums(len(x))
-        kernels.unactivate(array(x), array(grad), array(slope), *ctx.dropout, sums, out.numpy())
-        return out, torch.from_numpy(sums.sum(keepdims=True)) * ctx.rescale, None, None, None
+    key = draw_key() if dropout else 0
+    if fused(x):
+        # If `x` is overwritten, the backward pass must recover what it needs from the output.
+        recoverable = slope.item() >= (LEAST_SLOPE if slope.requires_grad else 0)
+        return Activate.apply(x, slope, float(dropout), key, spent and recoverable)
+    x = functional.prelu(x, slope)
+    if not (dropout and x.is_cpu):
+        return functional.dropout(x, dropout)
+    kept = chance(np.arange(x.numel()), key) >= int(dropout * 2**32)  # The kernel's own mask.
+    return x * torch.from_numpy(kept).view(x.shape) / (1 - dropout)
 
 
 class ProjectionHead(nn.Module):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hyperbench.hypergraph import Hypergraph, Rows
+from hyperbench.hypergraph import Hypergraph
 from hyperbench.nn.layers import Inputs
 from hyperbench.nn.views import clique_expansion, drop_edges, drop_incidences, with_singletons
 
@@ -38,10 +38,10 @@ class Part:
         """2 x incidences, as PyG has it, with a singleton hyperedge for each node after the real ones."""
         return torch.from_numpy(with_singletons(self.hypergraph).hyperedge_index()).to(self.device)
 
-    def derived(self, make: Callable[["Part"], T]) -> T:
-        """`make(self)`, computed once. It may depend on the structure, not on the inputs."""
+    def derived(self, make: Callable[[Any], T], *, of_graph: bool = False) -> T:
+        """`make` of the hypergraph, or of its clique expansion, computed once."""
         if make not in self._derived:
-            self._derived[make] = make(self)
+            self._derived[make] = make(self.derived(clique_expansion) if of_graph else self.hypergraph)
         return self._derived[make]
 
     def with_inputs(self, inputs: Inputs) -> "Part":
@@ -57,10 +57,5 @@ class Part:
 
     def graph_view(self, drop_features: float, drop: float) -> "Part":
         """With whole feature columns zeroed and edges of the clique expansion dropped."""
-        thinned = {graph: drop_edges(self.derived(graph), drop)}
+        thinned = {clique_expansion: drop_edges(self.derived(clique_expansion), drop)}
         return replace(self, inputs=self.inputs.mask_columns(drop_features), _derived=thinned)
-
-
-def graph(part: Part) -> Rows:
-    """The clique expansion; ask for it as `part.derived(graph)`."""
-    return clique_expansion(part.hypergraph)

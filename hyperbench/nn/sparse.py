@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperbench.hypergraph import Rows
+from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.nn.cpu import kernels
-from hyperbench.nn.cpu.backend import array, beside, fused
+from hyperbench.nn.cpu.backend import array, beside, empty, fused
+from hyperbench.nn.cpu.operations import MeanPool
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +53,6 @@ class Operator:
     def transpose(self) -> "Operator":
         return self.make_transpose() if self.make_transpose else Operator.of(self.matrix().T.tocsr())
 
-    def scale_rows(self, factors: np.ndarray) -> "Operator":
-        def transpose() -> Operator:
-            return Operator(
-                self.transpose.rows, self.transpose.weights * factors[self.transpose.rows.indices]
-            )
-
-        return Operator(self.rows, self.weights * np.repeat(factors, self.rows.lengths()), transpose)
-
     def narrow(self, rows: np.ndarray, first: np.ndarray | None = None) -> "tuple[Operator, np.ndarray]":
         """These rows, over only the columns that they read; and those columns, which start with `first`."""
         matrix, read = self.matrix()[rows], np.zeros(self.rows.width, bool)
@@ -83,7 +76,7 @@ def _multiply(rows: Rows, weights: Tensor, x: Tensor) -> Tensor:
     if not fused(x):
         indices, starts = beside(rows.indices, x), beside(rows.indptr[:-1], x)
         return functional.embedding_bag(indices, x, starts, mode="sum", per_sample_weights=weights.to(x))
-    out = x.new_empty(len(rows), x.shape[1])
+    out = empty(len(rows), x.shape[1])
     kernels.gather(rows.indptr, rows.indices, array(weights), array(x), out.numpy())
     return out
 
@@ -104,13 +97,7 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        operator, rows = ctx.operator, ctx.operator.rows
-        if not fused(grad) or not rows.width * grad.shape[1] <= kernels.CACHED < grad.numel():
-            return operator.transpose @ grad, None
-        # As for sparse features: the result fits in each core's cache, and `grad` does not.
-        outs = grad.new_zeros(torch.get_num_threads(), rows.width, grad.shape[1])
-        kernels.scatter(rows.indptr, rows.indices, operator.weights, array(grad), outs.numpy())
-        return outs.sum(0), None
+        return ctx.operator.transpose @ grad, None
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,3 +151,16 @@ class _Dots(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
         a, b = ctx.saved_tensors
         return _multiply(ctx.pattern.rows, grad, b), ctx.pattern.transposed_sum(grad, a), None
+
+
+def mean_pool(h: Tensor, bias: Tensor, slope: Tensor, hypergraph: Hypergraph) -> Tensor:
+    """For each node, the mean over its hyperedges of PReLU(the mean of `h` over the members + bias).
+
+    Each node also counts as a hyperedge of its own, which is added in place and never stored.
+    The backward pass may overwrite `h`.
+    """
+    if fused(h):
+        return MeanPool.apply(h, bias, slope, hypergraph)
+    states = functional.prelu(Operator.mean(hypergraph.members, hypergraph.memberships) @ h + bias, slope)
+    total = Operator.scaled(hypergraph.memberships, hypergraph.members) @ states
+    return (total + functional.prelu(h + bias, slope)) / beside(hypergraph.degrees() + 1.0, h)[:, None]

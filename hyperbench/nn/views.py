@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.nn.cpu import kernels
-from hyperbench.nn.cpu.backend import draw_key
+from hyperbench.nn.cpu.backend import draw_key, enabled
 from hyperbench.nn.sparse import Operator
 from hyperbench.support import draws
 
@@ -17,7 +17,13 @@ CLIQUE_LIMIT = 50
 def _thin(
     rows: Rows, rate: float, key: int, flip: bool = False, mirror: bool = False
 ) -> tuple[Rows, np.ndarray]:
-    indptr, kept = kernels.thin(rows.indptr, rows.indices, float(rate), key, flip, mirror)
+    if enabled():
+        indptr, kept = kernels.thin(rows.indptr, rows.indices, float(rate), key, flip, mirror)
+    else:
+        ends = np.stack([rows.owners(), rows.indices])
+        first, second = np.sort(ends, 0) if mirror else ends[::-1] if flip else ends
+        kept = np.flatnonzero(kernels.chance(second, kernels.chance(first, key)) >= int(rate * 2**32))
+        indptr = np.searchsorted(kept, rows.indptr).astype(rows.indptr.dtype)
     return Rows(indptr, rows.indices.take(kept), rows.width), kept
 
 
@@ -33,13 +39,8 @@ def drop_edges(graph: Rows, rate: float) -> Rows:
 
 
 def drop_entries(operator: Operator, rate: float) -> Operator:
-    key = draw_key()
-
-    def thinned(source: Operator, flip: bool) -> tuple[Rows, np.ndarray]:
-        rows, kept = _thin(source.rows, rate, key, flip)
-        return rows, source.weights.take(kept)
-
-    return Operator(*thinned(operator, False), lambda: Operator(*thinned(operator.transpose, True)))
+    rows, kept = _thin(operator.rows, rate, draw_key())
+    return Operator(rows, operator.weights.take(kept))
 
 
 def with_singletons(hypergraph: Hypergraph) -> Hypergraph:

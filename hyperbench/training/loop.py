@@ -7,8 +7,7 @@ run ends exactly where an unbroken one does.
 import copy
 import math
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,11 +17,9 @@ import torch
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import chunks
-from hyperbench.nn.cpu.backend import THREAD_HEAP, reusing_memory
-from hyperbench.nn.cpu.two_threads import sharing_cores
+from hyperbench.nn.cpu.backend import reusing_buffers
 from hyperbench.support import draws, files
 from hyperbench.support.scratch import allocate
-from hyperbench.training.adam import Adam
 from hyperbench.training.blockwise import ROWS_AT_ONCE
 from hyperbench.training.distributed import World
 from hyperbench.training.loader import Partitions
@@ -65,17 +62,17 @@ def fit(
 ) -> Outcome:
     """Train in place. With validation, end at its best epoch."""
     config = objective.config
-    adam = Adam(objective.parameters(), config.lr, config.weight_decay, objective.decoupled_decay)
+    adam = objective.optimiser()
     found = checkpoint and world.leads and checkpoint.exists()
     state: dict[str, Any] = {"epoch": 0, "seconds": 0.0, "best": (-math.inf, config.epochs, None)}
     if saved := world.from_leader(torch.load(checkpoint, "cpu", weights_only=True) if found else None):  # type: ignore[arg-type]
         state = saved
         objective.load_state_dict(state["model"])
-        adam.state = [tuple(tensor.to(parts.device) for tensor in entry) for entry in state["adam"]]
+        adam.load_state_dict(state["adam"])
         advance(state["epoch"] * len(parts))
     world.follow_leader([*objective.parameters(), *objective.buffers()])
     resumed, saved_at = state["seconds"], time.monotonic()
-    with stepping(objective, parts):
+    with reusing_buffers():
         for done in range(state["epoch"] + 1, config.epochs + 1):
             objective.epoch = done - 1
             run_epoch(objective, adam, parts, seed, world, advance)
@@ -87,7 +84,7 @@ def fit(
                     state["best"] = (score, done, copy.deepcopy(objective.state_dict()))
             if checkpoint and (done == config.epochs or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
                 state["seconds"] += time.monotonic() - saved_at
-                state.update(epoch=done, model=objective.state_dict(), adam=adam.state)
+                state.update(epoch=done, model=objective.state_dict(), adam=adam.state_dict())
                 with files.atomic(checkpoint) as temporary, temporary.open("wb") as file:
                     torch.save(state, file)
                 saved_at = time.monotonic()
@@ -97,21 +94,9 @@ def fit(
     return Outcome(score, epoch, resumed)
 
 
-@contextmanager
-def stepping(objective: Objective, parts: Partitions) -> Iterator[None]:
-    """Set the process up for many steps. A second thread helps only if its buffers fit its heaps."""
-    rows = max(parts.hypergraph.num_nodes, parts.hypergraph.num_incidences / 2) / len(parts)
-    small = 4 * rows * objective.encoder.width <= THREAD_HEAP / 2
-    with (
-        reusing_memory(),
-        sharing_cores() if objective.abreast and small and parts.device.type == "cpu" else nullcontext(),
-    ):
-        yield
-
-
 def run_epoch(
     objective: Objective,
-    adam: Adam,
+    adam: torch.optim.Optimizer,
     parts: Partitions,
     seed: int,
     world: World,
@@ -131,8 +116,9 @@ def run_epoch(
                     f"Training diverged in epoch {objective.epoch + 1}, with loss {loss.item()}. Lower `lr`."
                 )
             loss.backward()
-        world.average_gradients(adam.parameters)
+        world.average_gradients(adam.param_groups[0]["params"])
         adam.step()
+        adam.zero_grad()
         objective.after_step()
         advance(min(world.size, len(parts) - start))
     world.follow_leader(list(objective.buffers()))

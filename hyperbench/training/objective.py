@@ -3,7 +3,7 @@
 from typing import Any
 
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor, nn, optim
 
 from hyperbench.nn.encoders import Encoder
 from hyperbench.nn.part import Part
@@ -60,8 +60,6 @@ class Objective(nn.Module):
     """Encoder passes that a step keeps gradients for, to estimate memory."""
     decoupled_decay = False
     """AdamW in place of Adam."""
-    abreast = False
-    """Whether `loss` does nearly all its work through `nn.abreast`, with a function that draws nothing."""
     epoch = 0
     """Set by the loop, from 0."""
 
@@ -72,6 +70,11 @@ class Objective(nn.Module):
 
     def build(self, width: int, inputs: int) -> None:
         """Make any further modules, given the widths of the encoder's output and input."""
+
+    def optimiser(self) -> optim.Optimizer:
+        kind = optim.AdamW if self.decoupled_decay else optim.Adam
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return kind(trained, self.config.lr, weight_decay=self.config.weight_decay, fused=True)
 
     def loss(self, part: Part) -> Tensor | None:
         """None if the partition holds nothing to learn from."""

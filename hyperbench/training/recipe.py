@@ -122,7 +122,7 @@ class Trainer:
                     run.seed,
                     world=run.world,
                     validation=Validation(epochs, validate) if validate else None,
-                    checkpoint=run.checkpoints and run.checkpoints / f"{label.replace('/', '-')}-{number}.pt",
+                    checkpoint=run.checkpoints and run.checkpoints / f"{label.replace('/', '-')}.{number}.pt",
                     advance=advance,
                 )
                 run.resumed.append(outcome.resumed)

@@ -35,8 +35,8 @@ def torch_logits(vectors, weights, train, valid, test):
     return max(checkpoints, key=lambda checkpoint: checkpoint[0])[1].detach().numpy()
 
 
-@pytest.mark.parametrize(("batch_size", "with_torch"), [(100_000, False), (170, True)])
-def test_training_matches_torch(monkeypatch, batch_size, with_torch):
+@pytest.mark.parametrize("batch_size", [100_000, 170])
+def test_training_matches_torch(monkeypatch, batch_size):
     monkeypatch.setattr(probe, "BATCH_SIZE", batch_size)
     monkeypatch.setattr(probe, "BLOCK", 64)
     rng = np.random.default_rng(0)
@@ -47,9 +47,8 @@ def test_training_matches_torch(monkeypatch, batch_size, with_torch):
         splits.append(Pairs(left, right, (rng.normal(agreement, 6) > 0).astype(np.int8)))
     weights = probe.initial_weights(WIDTH, fold=0)
     expected = torch_logits(vectors, weights, *splits)
-    with probe._products(with_torch) as product:
-        ours = probe.Probe(Vectors(vectors), product)
-        found = ours.score(ours.fit(weights, *splits[:2]), splits[2])
+    ours = probe.Probe(Vectors(vectors))
+    found = ours.score(ours.fit(weights, *splits[:2]), splits[2])
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
@@ -59,12 +58,10 @@ def test_weights_start_as_torchs_do():
     np.testing.assert_allclose(np.quantile(ours, shares), np.quantile(theirs, shares), atol=0.003)
 
 
-@pytest.mark.parametrize("with_torch", [False, True])
 @pytest.mark.parametrize("width", [7, 32, 128])
-def test_equal_vectors_tie_wherever_they_fall_in_a_block(with_torch, width):
+def test_equal_vectors_tie_wherever_they_fall_in_a_block(width):
     count = 2 * probe.BLOCK + 3
     vectors = np.tile(np.random.default_rng(0).normal(size=width).astype(np.float32), (count, 1))
     pairs = Pairs(np.arange(count), np.arange(count)[::-1], None)
-    with probe._products(with_torch) as product:
-        logits = probe.Probe(Vectors(vectors), product).score(probe.initial_weights(width, 0), pairs)
+    logits = probe.Probe(Vectors(vectors)).score(probe.initial_weights(width, 0), pairs)
     assert len(set(logits)) == 1

@@ -6,11 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
+from sklearn.metrics import average_precision_score
 
 import hyperbench
 from hyperbench.archive import layout
-from hyperbench.archive.reader import Archive
+from hyperbench.archive.reader import Archive, Pairs
 from hyperbench.methods.registry import get_method, method_names
+from hyperbench.training.blockwise import features_or_noise
+from hyperbench.training.recipe import Trainer
 
 BASELINES = ["mlp", "pcl-full"] + [
     name + form
@@ -20,12 +24,22 @@ BASELINES = ["mlp", "pcl-full"] + [
 OTHERS = (
     "pcl pcl-pins pcl-pios tricl hypeboy tfhnn cleora random features common-neighbours propagate pcl-plus"
 )
+TRAINED = [name for name in method_names() if isinstance(get_method(name).compute, Trainer)]
 
 
 class OneFold(hyperbench.Task):
     """So that a supervised method trains one model and not ten."""
 
     protocols, folds = ("paper",), range(1)
+
+
+class Learnable(OneFold):
+    """Three splits of the test pairs. `toy`'s own training pairs are too few, or of other classes."""
+
+    def pairs(self, split, *fold, **options):
+        pairs = super().pairs("test", labels=True)
+        rows = slice(("train", "valid", "test").index(split), None, 10)
+        return Pairs(pairs.left[rows], pairs.right[rows], pairs.label[rows])
 
 
 def quick(method, **settings):
@@ -38,14 +52,15 @@ def output(submission):
     return submission.scores if isinstance(submission, hyperbench.PairScores) else np.asarray(submission)
 
 
-def paper_ap(task, submission):
-    from hyperbench.support.metrics import average_precision
-
+def score(task, submission):
+    """AP on the test pairs, half of which are positive. Every test of quality goes through here."""
     pairs = task.pairs("test", labels=True)
     if isinstance(submission, hyperbench.PairScores):
-        return average_precision(pairs.label, submission.scores["paper", 0])
+        return average_precision_score(pairs.label, submission.scores["paper", 0])
     a, b = (task.nodes_of(ids).matrix() @ np.asarray(submission) for ids in (pairs.left, pairs.right))
-    return average_precision(pairs.label, (a * b).sum(1) / np.sqrt((a * a).sum(1) * (b * b).sum(1) + 1e-30))
+    return average_precision_score(
+        pairs.label, (a * b).sum(1) / np.sqrt((a * a).sum(1) * (b * b).sum(1) + 1e-30)
+    )
 
 
 def test_the_command_lists_every_method(cli):
@@ -55,11 +70,26 @@ def test_the_command_lists_every_method(cli):
     assert "temperature" in cli("methods", "pcl").stdout
 
 
-@pytest.mark.parametrize("method", sorted(set(method_names()) - {"random"}))
-def test_beats_random_on_planted_data(method):
-    task = OneFold(hyperbench.load("toy", task="disambiguation")._archive, "disambiguation")
-    ours, floor = (hyperbench.train(task, name, **quick(name, epochs=20)) for name in (method, "random"))
-    assert paper_ap(task, ours) > paper_ap(task, floor) + 0.03
+@pytest.fixture(scope="module")
+def learnable():
+    return Learnable(hyperbench.load("toy", task="clustering")._archive, "clustering")
+
+
+@pytest.mark.parametrize("method", TRAINED)
+def test_training_beats_the_same_encoder_untrained(learnable, method, monkeypatch):
+    lr = 0.01 if get_method(method).track == "supervised" else 0.001 if method == "pcl-plus" else 0.003
+    settings = quick(method, lr=lr, epochs=100 if "bgrl" in method else 30)  # BGRL's target moves slowly.
+    trained = score(learnable, hyperbench.train(learnable, method, **settings))
+    for optimiser in (torch.optim.Adam, torch.optim.AdamW):
+        monkeypatch.setattr(optimiser, "step", lambda self: None)
+    untrained = score(learnable, hyperbench.train(learnable, method, **settings | {"epochs": 1}))
+    assert 1 - trained < 0.95 * (1 - untrained)
+
+
+@pytest.mark.parametrize("method", sorted(set(method_names()) - {*TRAINED, "random"}))
+def test_a_method_without_training_beats_random(learnable, method):
+    ours, floor = (score(learnable, hyperbench.train(learnable, name)) for name in (method, "random"))
+    assert ours > floor + 0.05
 
 
 @pytest.fixture(scope="module")
@@ -101,11 +131,35 @@ def test_tuning_reads_no_test_label(toy, relabelled, method):
 
 
 @pytest.mark.parametrize("method", method_names())
-def test_runs_without_features(toy, method):
-    archive = Archive(toy._archive.path, toy._archive.manifest.model_copy(update={"features": None}))
-    task = OneFold(archive, toy.name)
-    assert task.features is None
-    assert 0.3 < paper_ap(task, hyperbench.train(task, method, **quick(method, epochs=2))) <= 1
+def test_without_features_a_method_takes_gaussian_columns_or_structure_alone(learnable, method):
+    archive = Archive(
+        learnable._archive.path, learnable._archive.manifest.model_copy(update={"features": None})
+    )
+    bare, settings = Learnable(archive, learnable.name), quick(method, epochs=2)
+    assert bare.features is None
+    submission = hyperbench.train(bare, method, **settings)
+    if method in ("propagate", "pcl-plus"):
+        assert score(bare, submission) > 0.7
+        return
+
+    class Noisy(Learnable):
+        features = features_or_noise(bare, 0)
+
+    expected = hyperbench.train(Noisy(archive, bare.name), method, **settings)
+    np.testing.assert_equal(output(submission), output(expected))
+
+
+@pytest.mark.parametrize("method", [name for name in TRAINED if "-" not in name] + ["pcl-plus", "propagate"])
+def test_the_switch_runs_no_kernel_and_gives_the_same_results(learnable, method, monkeypatch):
+    settings = quick(method, epochs=2, lr=1e-4)
+    fused = output(hyperbench.train(learnable, method, **settings))
+    monkeypatch.setenv("HYPERBENCH_KERNELS", "0")
+    monkeypatch.delattr("numba.set_num_threads")  # Which every parallel kernel needs.
+    monkeypatch.delattr("hyperbench.nn.cpu.kernels.thin")
+    plain = output(hyperbench.train(learnable, method, **settings))
+    if isinstance(fused, dict):
+        fused, plain = fused["paper", 0], plain["paper", 0]
+    np.testing.assert_allclose(plain, fused, atol=1e-3 * np.abs(fused).max())
 
 
 @pytest.mark.parametrize("method", ["pcl", "hgnn-part"])

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hyperbench.hypergraph import Features, Hypergraph, Rows, chunks
-from hyperbench.nn.linear import linear
+from hyperbench.nn.layers import linear
 from hyperbench.nn.sparse import Operator
 from hyperbench.training.blockwise import tensor
 

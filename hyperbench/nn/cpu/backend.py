@@ -1,24 +1,29 @@
-"""The bridge between tensors and the fused kernels."""
+"""The bridge between tensors and the fused kernels: the switch, and the buffers that they write."""
 
-import ctypes
-import platform
+import math
+import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hyperbench.nn.cpu import kernels
+from hyperbench.nn.cpu.layer_kernels import aligned
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -2, -3, -4
-THREAD_HEAP = 64 << 20
-"""Bytes in each of the heaps that glibc gives to threads other than the first."""
+_spare: ContextVar[dict[int, list[np.ndarray]] | None] = ContextVar("spare", default=None)
+"""Buffers that no tensor uses, by the bit length of their size."""
+
+
+def enabled() -> bool:
+    return os.environ.get("HYPERBENCH_KERNELS") != "0"
 
 
 def fused(x: Tensor) -> bool:
     """Whether the kernels take `x`. Other devices and dtypes go through plain torch."""
-    return x.is_cpu and x.dtype == torch.float32
+    return x.is_cpu and x.dtype == torch.float32 and enabled()
 
 
 def array(x: Tensor) -> np.ndarray:
@@ -30,32 +35,28 @@ def beside(values: np.ndarray, other: Tensor) -> Tensor:
     return torch.from_numpy(values).to(other.device, other.dtype if values.dtype.kind == "f" else torch.int64)
 
 
-def block_sums(rows: int, *shape: int) -> np.ndarray:
-    """Where a kernel leaves each block's part of a sum over `rows` rows."""
-    return np.zeros((-(-rows // kernels.BLOCK), *shape), np.float32)
-
-
 def draw_key() -> int:
     """A key for a kernel's hash, from torch's generator, so that one seed governs everything."""
     return int(torch.randint(2**31, ()))
 
 
 @contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Have glibc keep freed buffers for the next step, not unmap them and fault them in again."""
-    if platform.system() != "Linux" or platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, -1)
-    libc.mallopt(_M_TOP_PAD, THREAD_HEAP)
+def reusing_buffers() -> Iterator[None]:
+    """Have `empty` keep dead tensors' memory. The allocator would unmap it, to be faulted in at each step."""
+    token = _spare.set({})
     try:
         yield
     finally:
-        # Where glibc's own adaptive thresholds end up in a process that handles large arrays.
-        libc.mallopt(_M_MMAP_MAX, 65536)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-        libc.mallopt(_M_TOP_PAD, 128 << 10)
-        libc.malloc_trim(0)
+        _spare.reset(token)
+
+
+def empty(*shape: int) -> Tensor:
+    """Uninitialised float32, for a kernel's output."""
+    count, kept = math.prod(shape), _spare.get()
+    if kept is None:
+        return torch.empty(shape, dtype=torch.float32)
+    spare = kept.setdefault(count.bit_length(), [])
+    buffer = spare.pop() if spare else aligned.py_func(1, 2 ** count.bit_length())  # NumPy's zeros are lazy.
+    values = buffer[0, :count].reshape(shape)
+    weakref.finalize(values, spare.append, buffer)  # The tensor's storage holds `values` while it lives.
+    return torch.from_numpy(values)

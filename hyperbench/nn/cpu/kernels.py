@@ -48,13 +48,15 @@ def _prelu(value: Any, slope: float) -> Any:
     return if_positive(value, value, slope * value)
 
 
-@inline
-def _chance(counter: int, key: int) -> np.uint32:
-    """A uniform 32-bit hash, in operations that vectorise."""
+def chance(counter: Any, key: Any) -> Any:
+    """A uniform 32-bit hash, in operations that vectorise. The plain path calls it on arrays."""
     state = np.uint32(np.uint32(counter) * np.uint32(0x9E3779B1) + np.uint32(key))
     state = np.uint32(np.uint32(state ^ (state >> np.uint32(16))) * np.uint32(0x85EBCA6B))
     state = np.uint32(np.uint32(state ^ (state >> np.uint32(13))) * np.uint32(0xC2B2AE35))
     return np.uint32(state ^ (state >> np.uint32(16)))
+
+
+_chance = inline(chance)
 
 
 @parallel
@@ -70,18 +72,6 @@ def gather(indptr: Array, indices: Array, weights: Array, x: Array, out: Array) 
                 for entry in range(indptr[i], indptr[i + 1]):
                     sums += weights[entry] * _fetch(x, indices, entry, start)
                 store(out, i, start, sums)
-
-
-@parallel
-def scatter(indptr: Array, indices: Array, weights: Array, x: Array, outs: Array) -> None:
-    """Add CSR^T @ x to `outs`, of which each worker has one."""
-    for worker in prange(len(outs)):
-        out, first = outs[worker], np.intp(worker) * len(x)
-        for i in range(first // len(outs), (first + len(x)) // len(outs)):
-            for start in range(0, x.shape[1], _WIDE):
-                row = load(x, i, start, _wide())
-                for entry in range(indptr[i], indptr[i + 1]):
-                    _add(out, indices[entry], start, weights[entry] * row)
 
 
 @parallel

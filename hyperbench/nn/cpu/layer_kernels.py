@@ -2,6 +2,7 @@
 
 BLAS would multiply as fast, but leaves bias, activation and their gradients as further passes over memory.
 Here each block of rows is finished while it is in cache, and the next block loads during its products.
+A row's result does not depend on its place, as it does with BLAS, so equal rows stay equal.
 """
 
 from typing import Any
@@ -15,10 +16,19 @@ from hyperbench.nn.cpu.lanes import AVX512, if_positive, load, store, zeros
 from hyperbench.support.prefetch import prefetch_byte
 
 PLAIN, PRELU, ELU = range(3)
+NOTHING = np.empty((0, 0), np.float32)
 _BLOCK = 48
 _TILE = 64 if AVX512 else 16
 """Columns of a tile. With its six rows, the sums take up to three quarters of the vector registers."""
 _tile = zeros(_TILE)
+
+
+@serial
+def aligned(rows: int, columns: int) -> Array:
+    """Zeros that start on a cache line; a vector that spans two lines takes twice as long to load."""
+    spare = np.zeros(rows * columns + 16, np.float32)
+    skip = -np.intp(spare.ctypes.data) % 64 // 4
+    return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
 @serial
@@ -82,62 +92,53 @@ def _unactivate(grad: Array, y: Array, kind: int, slope: float, sums: Array, out
         store(sums, 1, start, of_slope)
 
 
+@serial
+def forward_rows(x: Array, transposed: Array, bias: Array, kind: int, slope: float, y: Array) -> None:
+    """y = activation(x @ transposed + bias). `NOTHING` as the bias also leaves out the activation."""
+    for first in range(0, len(x), _BLOCK):
+        rows, coming = slice(first, first + _BLOCK), slice(first + _BLOCK, first + 2 * _BLOCK)
+        _multiply(x[rows], transposed, y[rows], False, x[coming], y[coming])
+        if len(bias):
+            _activate(y[rows], bias, kind, slope)
+
+
+@serial
+def backward_rows(
+    grad: Array, x: Array, weight: Array, y: Array, kind: int, slope: float, sums: Array, of_x: Array
+) -> None:
+    """`sums` gains the two rows of `_unactivate`, and below them the gradient of `weight.T`.
+
+    `of_x` may be `NOTHING`.
+    """
+    block = aligned(_BLOCK, len(weight))
+    for first in range(0, len(x), _BLOCK):
+        rows, coming = slice(first, first + _BLOCK), slice(first + _BLOCK, first + 2 * _BLOCK)
+        inner = block[: len(x[rows])]
+        _unactivate(grad[rows], y[rows], kind, slope, sums, inner)
+        _multiply(x[rows].T, inner, sums[2:], True, grad[coming], x[coming])
+        if len(of_x):
+            _multiply(inner, weight, of_x[rows], False, y[coming], of_x[coming])
+
+
 @inline
-def _share(worker: int, workers: int, count: int) -> range:
-    """The first row of each of a worker's blocks."""
-    blocks = -(-count // _BLOCK)
-    return range(blocks * worker // workers * _BLOCK, blocks * (worker + 1) // workers * _BLOCK, _BLOCK)
-
-
-@serial
-def _aligned(rows: int, columns: int) -> Array:
-    """Zeros that start on a cache line; a vector that spans two lines takes twice as long to load."""
-    spare = np.zeros(rows * columns + 16, np.float32)
-    skip = -np.intp(spare.ctypes.data) % 64 // 4
-    return spare[skip : skip + rows * columns].reshape(rows, columns)
-
-
-@serial
-def _add_transposed(source: Array, out: Array) -> None:
-    for start in range(0, len(source), 16):
-        for i in range(len(out)):
-            for j in range(start, min(start + 16, len(source))):
-                out[np.uintp(i), np.uintp(j)] += source[np.uintp(j), np.uintp(i)]
+def _share(worker: int, workers: int, count: int) -> slice:
+    return slice(count * np.intp(worker) // workers, count * (np.intp(worker) + 1) // workers)
 
 
 @parallel
-def forward(x: Array, weight: Array, bias: Array, kind: int, slope: float, workers: int, y: Array) -> None:
-    """y = activation(x @ weight.T + bias). An empty `bias` stands for none, and for no activation."""
+def forward(
+    x: Array, transposed: Array, bias: Array, kind: int, slope: float, y: Array, workers: int
+) -> None:
     for worker in prange(workers):
-        transposed = _aligned(weight.shape[1], len(weight))
-        _add_transposed(weight, transposed)
-        for first in _share(np.intp(worker), workers, len(x)):
-            rows, coming = slice(first, first + _BLOCK), slice(first + _BLOCK, first + 2 * _BLOCK)
-            _multiply(x[rows], transposed, y[rows], False, x[coming], y[coming])
-            if len(bias):
-                _activate(y[rows], bias, kind, slope)
+        rows = _share(worker, workers, len(x))
+        forward_rows(x[rows], transposed, bias, kind, slope, y[rows])
 
 
 @parallel
 def backward(
-    grad: Array,
-    x: Array,
-    weight: Array,
-    y: Array,
-    kind: int,
-    slope: float,
-    of_weight: Array,
-    sums: Array,
-    of_x: Array,
+    grad: Array, x: Array, weight: Array, y: Array, kind: int, slope: float, sums: Array, of_x: Array
 ) -> None:
-    """Each worker adds to its own `of_weight` and `sums`. An empty `of_x` is left out."""
+    """Each worker adds to its own `sums`."""
     for worker in prange(len(sums)):
-        block, transposed = _aligned(_BLOCK, len(weight)), _aligned(weight.shape[1], len(weight))
-        for first in _share(np.intp(worker), len(sums), len(x)):
-            rows, coming = slice(first, first + _BLOCK), slice(first + _BLOCK, first + 2 * _BLOCK)
-            inner = block[: len(x[rows])]
-            _unactivate(grad[rows], y[rows], kind, slope, sums[worker], inner)
-            _multiply(x[rows].T, inner, transposed, True, grad[coming], x[coming])
-            if len(of_x):
-                _multiply(inner, weight, of_x[rows], False, y[coming], of_x[coming])
-        _add_transposed(transposed, of_weight[worker])
+        rows = _share(worker, len(sums), len(x))
+        backward_rows(grad[rows], x[rows], weight, y[rows], kind, slope, sums[worker], of_x[rows])

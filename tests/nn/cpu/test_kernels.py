@@ -9,15 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.methods.pcl import Contrast, PclConfig
-from hyperbench.nn.cpu.two_threads import sharing_cores
-from hyperbench.nn.encoders import MeanPool
-from hyperbench.nn.layers import Inputs
-from hyperbench.nn.linear import linear, linear_elu, linear_prelu
+from hyperbench.nn.layers import linear, linear_elu, linear_prelu
 from hyperbench.nn.losses import shifted_cosines
-from hyperbench.nn.part import Part
-from hyperbench.nn.pooling import mean_pool
-from hyperbench.nn.sparse import Operator, Pattern
+from hyperbench.nn.sparse import Operator, Pattern, mean_pool
 
 WIDTHS = [1, 15, 16, 63, 64, 65, 128, 129, 300]
 widths = st.sampled_from(WIDTHS)
@@ -80,7 +74,7 @@ def test_a_layer_lets_divergence_show():
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.usefixtures("threads")
 def test_sparse_products(width):
-    """From width 129, the tall side outgrows the cache: it is prefetched, and its gradient scattered."""
+    """From width 129, the tall side outgrows the cache, and is prefetched."""
     matrix = sp.random_array((2100, 40), density=0.05, format="csr", dtype=np.float32, rng=0)
     tall, dense = Operator.of(matrix), torch.tensor(matrix.toarray()).double()
     assert_agrees(tall.__matmul__, dense.matmul, (40, width))
@@ -102,25 +96,3 @@ def test_pooling_and_cosines(width):
 
     assert_agrees(pool, pool, (300, width), (width,), (1,))
     assert_agrees(cosines, cosines, (300, width), (300, width))
-
-
-def test_views_abreast_give_the_gradients_of_one_after_the_other():
-    hypergraph, before = random_hypergraph(300, 200, 900), torch.get_num_threads()
-    part = Part(
-        np.arange(300), np.arange(200), 300, hypergraph, Inputs(torch.randn(300, 9)), torch.device("cpu")
-    )
-    objective = Contrast(MeanPool(9, 32), PclConfig(), 9)
-
-    def gradients():
-        torch.manual_seed(0)
-        return torch.autograd.grad(objective.loss(part), [*objective.parameters()])
-
-    expected = gradients()
-    torch.set_num_threads(2)
-    try:
-        with sharing_cores():
-            found = gradients()
-        assert torch.get_num_threads() == 2
-    finally:
-        torch.set_num_threads(before)
-    torch.testing.assert_close(found, expected)
