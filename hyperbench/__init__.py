@@ -12,6 +12,7 @@ _HOMES = {
     "HyperbenchError": "errors",
     "Hypergraph": "hypergraph",
     "PairScores": "evaluation.submission",
+    "Rankings": "evaluation.submission",
     "Task": "api.load",
     "audit": "api.audit",
     "build": "datasets.api",
@@ -20,7 +21,7 @@ _HOMES = {
     "load": "api.load",
     "partitions": "api.train",
     "release": "exchange.release",
-    "run": "api.train",
+    "run": "api.run",
     "train": "api.train",
 }
 __all__ = list(_HOMES)

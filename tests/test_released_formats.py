@@ -46,9 +46,16 @@ def test_an_archive_gives_the_same_scores(archive):
     task, stored = hyperbench.load(archive, "disambiguation"), Result.load(STORED / "result-format-1.json")
     result = task.evaluate(task.features)
     assert (result.digest, result.sha256) == (stored.digest, stored.sha256)
-    for protocol, scores in stored.protocols.items():
-        for head, expected in scores.heads.items():
-            assert result.protocols[protocol].heads[head].folds == pytest.approx(expected.folds, abs=1e-4)
+    for head, expected in stored.protocols["paper"].heads.items():
+        assert result.protocols["paper"].heads[head].folds == pytest.approx(expected.folds, abs=1e-4)
+    assert result.search.ap > result.search.chance
+    assert "could not be matched" in result.omitted["hard"]  # This archive is too small for it.
+
+
+def test_a_stored_clustering_result_is_of_the_uncut_hypergraph():
+    stored = json.loads((STORED / "result-format-1.json").read_text())
+    assert not Result.model_validate(stored).uncut
+    assert Result.model_validate(stored | {"task": "clustering"}).uncut
 
 
 def test_trained_embeddings_keep_their_record(archive):

@@ -1,4 +1,4 @@
-"""`hyperbench.audit`: what shortcuts score on a dataset, and whether its pairs leak.
+"""`hyperbench.audit`: what shortcuts score on a dataset, and whether its queries or pairs leak.
 
 Everything is recomputed from the archive's files; only the share of positives kept comes from the manifest.
 """
@@ -15,6 +15,7 @@ from hyperbench.archive.manifest import Record
 from hyperbench.archive.reader import Archive, Pairs
 from hyperbench.datasets.api import open_dataset
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.search_shortcuts import search_shortcuts
 from hyperbench.hypergraph import Features, Rows, chunks
 from hyperbench.names import SPLITS
 from hyperbench.partition.api import partition, usual_count
@@ -24,6 +25,7 @@ from hyperbench.tasks.data import TaskData
 from hyperbench.tasks.folds import Fold
 from hyperbench.tasks.pair_keys import distinct
 from hyperbench.tasks.protocols import PAIR_PROTOCOLS
+from hyperbench.tasks.search import SEARCH
 from hyperbench.tasks.shortcuts.scores import LAYOUT_SHORTCUTS, best_aps, mean_aps, shortcut_aps, thinned
 
 LAYOUT_LIMIT = 0.52
@@ -40,13 +42,25 @@ class ProtocolAudit(Record):
     leaks: list[str]
 
 
+class SearchAudit(Record):
+    shortcuts: dict[str, float]
+    """Test AP on a sample of the queries, as the better of the score and its negation."""
+    random: float
+    """The same for a random order."""
+    checks: dict[str, bool]
+    leaks: list[str]
+
+
 class Audit(Record):
     dataset: str
     digest: str
     synthetic: bool
     tasks: dict[str, dict[str, ProtocolAudit]]
-    """By task, then protocol."""
+    """By task, then pair protocol."""
+    search: dict[str, SearchAudit]
+    """By task."""
     omitted: dict[str, str]
+    """Why the dataset lacks a task, or why its results leave out a protocol."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -55,8 +69,8 @@ class Audit(Record):
         return [
             f"{task}/{protocol}: {leak}"
             for task, protocols in self.tasks.items()
-            for protocol, found in protocols.items()
-            for leak in found.leaks
+            for protocol, found in [(SEARCH, self.search.get(task)), *protocols.items()]
+            for leak in getattr(found, "leaks", ())
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,7 +83,7 @@ def audit(dataset: str | PathLike[str], *, partitions: int | None = None) -> Aud
     `partitions` is the count for the "same partition" shortcut, and 0 skips it. The default is PCL's.
     """
     archive = open_dataset(dataset)
-    manifest, tasks = archive.manifest, {}
+    manifest, tasks, search, omitted = archive.manifest, {}, {}, dict(archive.manifest.omitted)
     count = usual_count(manifest.counts.num_nodes) if partitions is None else partitions
     for name in manifest.tasks:
         task, one_hot = TaskData(archive, name), None
@@ -77,27 +91,45 @@ def audit(dataset: str | PathLike[str], *, partitions: int | None = None) -> Aud
             parts = partition(task, count)
             one_hot = Rows(np.arange(len(parts) + 1), parts, count).matrix()
         with progress(f"Auditing {name}", None):
+            if len(task.search().queries):
+                search[name] = _audit_search(task)
+            omitted |= {f"{name}/{protocol}": reason for protocol, reason in task.unreported.items()}
             tasks[name] = {protocol: _audit(archive, task, protocol, one_hot) for protocol in task.protocols}
     return Audit(
         dataset=manifest.name,
         digest=manifest.digest,
         synthetic=manifest.synthetic,
         tasks=tasks,
-        omitted=manifest.omitted,
+        search=search,
+        omitted=omitted,
     )
+
+
+def _audit_search(task: TaskData) -> SearchAudit:
+    shortcuts, random, limit = search_shortcuts(task)
+    searches = [task.search(split, labels=True) for split in SPLITS]
+    answers = np.concatenate([search.candidates[np.asarray(search.groups) >= 0] for search in searches])
+    checks = {"disjoint splits": len(distinct(answers)) == len(answers)}
+    leaks = _leaks(checks, shortcuts, dict.fromkeys(shortcuts, limit))
+    return SearchAudit(shortcuts=shortcuts, random=random, checks=checks, leaks=leaks)
+
+
+def _leaks(checks: dict[str, bool], shortcuts: dict[str, float], limits: dict[str, float]) -> list[str]:
+    return [f"the check {name!r} fails." for name, passed in checks.items() if not passed] + [
+        f"{name} scores AP {ap:.3f}, where at most {limits[name]:.3f} is expected."
+        for name, ap in shortcuts.items()
+        if ap > limits[name]
+    ]
 
 
 def _audit(archive: Archive, task: TaskData, protocol: str, one_hot: Features | None) -> ProtocolAudit:
     answers = task._answers
     folds = [_read_fold(task, protocol, fold, len(answers)) for fold in task.folds]
     checks, tests = check_folds(task.spec, answers, folds), [fold["test"] for fold in folds]
-    leaks = [f"the check {name!r} fails." for name, passed in checks.items() if not passed]
-
-    shortcuts, margin = shortcut_aps(task.spec, task.hypergraph, tests), _margin(tests)
-    for name, ap in shortcuts.items():
-        limit = LAYOUT_LIMIT if name in LAYOUT_SHORTCUTS else PAIR_PROTOCOLS[protocol].audit_limit
-        if ap > limit + margin:
-            leaks.append(f"{name} scores AP {ap:.3f}, where at most {limit + margin:.3f} is expected.")
+    shortcuts, margin = shortcut_aps(task.spec, archive.hypergraph(task.spec.view), tests), _margin(tests)
+    structural = 1.0 if protocol in task.unreported else PAIR_PROTOCOLS[protocol].audit_limit
+    limits = {name: margin + (LAYOUT_LIMIT if name in LAYOUT_SHORTCUTS else structural) for name in shortcuts}
+    leaks = _leaks(checks, shortcuts, limits)
     if one_hot is not None:
         shortcuts["same partition"] = _cosine_ap(task, one_hot, tests)
     return ProtocolAudit(

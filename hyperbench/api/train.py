@@ -1,4 +1,4 @@
-"""`hyperbench.train` and `hyperbench.run`: a method applied to a task."""
+"""`hyperbench.train` and `hyperbench.partitions`: a method applied to a task."""
 
 import hashlib
 import json
@@ -6,19 +6,22 @@ import shutil
 import sys
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
 from hyperbench import __version__
+from hyperbench.api.load import with_features
 from hyperbench.errors import HyperbenchError, require_known
+from hyperbench.evaluation.fingerprint import swapped_features
 from hyperbench.evaluation.saving import create_embeddings, require_savable, save_submission, stamp
-from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance
+from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance, Rankings, Submission
 from hyperbench.hypergraph import chunks
-from hyperbench.methods.registry import get_method
+from hyperbench.methods.registry import get_method, is_built_in
 from hyperbench.partition.api import partition, usual_count
 from hyperbench.support import files
 from hyperbench.support.hardware import describe_hardware, peak_memory
@@ -31,8 +34,8 @@ from hyperbench.training.loader import Partitions
 from hyperbench.training.method import Method, Run
 from hyperbench.training.recipe import Trainer
 
-if TYPE_CHECKING:
-    from hyperbench.evaluation.result import Result
+_SAW_UNCUT = "_hyperbench_saw_uncut"
+"""Marks a user's module with the digests of the datasets whose uncut hypergraph it was trained on."""
 
 
 def train(
@@ -44,23 +47,24 @@ def train(
     out: str | PathLike[str] | None = None,
     dtype: str = "float32",
     tune: bool = False,
+    features: Any = None,
     encoder: torch.nn.Module | None = None,
     checkpoints: str | PathLike[str] | None = None,
     **settings: Any,
-) -> Embeddings | PairScores | None:
-    """Node embeddings, or pair scores from a method that makes those. `settings` are its config fields.
+) -> Submission | None:
+    """Node embeddings, or rankings or pair scores from a method that makes those.
 
-    `out` also saves them; an .npy is filled in place and the result is mapped from it. `tune` searches the
-    method's grid on validation pairs, apart from the settings given. `encoder` is your own module, called as
-    `encoder(x, hyperedge_index)`; it ends up with the trained weights. A built-in method that was killed
-    resumes by itself; your own code does so if `checkpoints` names a folder. Under `torchrun`, all ranks but
-    the first get None.
+    `settings` are the method's config fields. `out` also saves the output; an .npy of embeddings is filled in
+    place and the result is mapped from it. `tune` searches the method's grid on the validation queries, apart
+    from the settings given. `features` replaces the task's, as in `load`. `encoder` is your own module,
+    called as `encoder(x, hyperedge_index)`; it ends up with the trained weights. A built-in method that was
+    killed resumes by itself; your own code does so if `checkpoints` names a folder. Under `torchrun`, all
+    ranks but the first get None.
     """
     started = time.perf_counter()
-    if not isinstance(task, TaskData):
-        raise HyperbenchError("The first argument is a task: hyperbench.load(DATASET, task=TASK).")
-    built_in = isinstance(method, str) and encoder is None
-    method = get_method(method) if isinstance(method, str) else method
+    require_tasks(task)
+    task, method = with_features(task, features), get_method(method) if isinstance(method, str) else method
+    built_in, swapped = is_built_in(method) and encoder is None, swapped_features(task)
     config = method.config.parse({**method.by_task.get(task.name, {}), **settings})
     require_known("dtype", dtype, ("float32", "float16"))
     if encoder is not None and not (isinstance(method.compute, Trainer) and method.track == "label-free"):
@@ -69,9 +73,17 @@ def train(
         raise HyperbenchError(
             "`encoder` must be an instance of a torch.nn.Module, not a class or a function."
         )
+    seen = getattr(encoder, _SAW_UNCUT, ())
+    if task.digest in seen and task.needs_cut:
+        raise HyperbenchError(
+            f"This encoder was trained on the uncut hypergraph, which holds the answers to {task.name}. "
+            "Start from a new one."
+        )
+    if encoder is not None and task.saw_uncut:
+        setattr(encoder, _SAW_UNCUT, (*seen, task.digest))
     path = None if out is None else Path(out)
     if path:
-        require_savable(path)
+        require_savable(path, one_table=method.embeds)
         files.make_room(path)
     where = find_device(device)
     world = join(where)
@@ -83,6 +95,8 @@ def train(
     identity = [
         task.digest,
         task.name,
+        task.view,
+        swapped and swapped.sha256,
         method.name,
         config.model_dump(),
         seed,
@@ -124,6 +138,9 @@ def train(
             dataset=task.dataset,
             digest=task.digest,
             task=task.name,
+            uncut=task.saw_uncut or task.digest in seen,
+            features=swapped,
+            built_in=built_in,
             method=method.name if encoder is None else f"{method.name}+{type(encoder).__name__}",
             track=method.track,
             settings=config.model_dump(mode="json") | run.settled,
@@ -134,7 +151,7 @@ def train(
             peak_memory=peak_memory(),
             hardware=_hardware(where, world.size),
         )
-        submission = PairScores(made, provenance) if isinstance(made, dict) else _embeddings(made, provenance)
+        submission = _stamped(PairScores(made) if isinstance(made, dict) else made, provenance)
         if mapped:
             stamp(mapped[0], provenance)
         elif path:
@@ -144,12 +161,9 @@ def train(
     return submission
 
 
-def run(task: TaskData, method: str | Method = "pcl", **options: Any) -> "Result | None":
-    """`train`, with the same arguments, then evaluate."""
-    from hyperbench.evaluation.evaluator import evaluate
-
-    submission = train(task, method, **options)
-    return None if submission is None else evaluate(task, submission)
+def require_tasks(*tasks: object) -> None:
+    if not all(isinstance(task, TaskData) for task in tasks):
+        raise HyperbenchError("The first argument is a task: hyperbench.load(DATASET, task=TASK).")
 
 
 def partitions(
@@ -171,7 +185,9 @@ def _fingerprint(task: TaskData, method: Method, identity: list[Any]) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
 
-def _embeddings(values: np.ndarray, provenance: Provenance) -> Embeddings:
+def _stamped(values: np.ndarray | Rankings | PairScores, provenance: Provenance) -> Submission:
+    if isinstance(values, Rankings | PairScores):
+        return replace(values, provenance=provenance)
     for rows in chunks(len(values), ROWS_AT_ONCE):
         if not torch.from_numpy(values[rows]).sum(dtype=torch.float32).isfinite():
             raise HyperbenchError(

@@ -11,6 +11,12 @@ from rich.table import Table
 from hyperbench.errors import HyperbenchError
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+uncut_option = click.option(
+    "--uncut", is_flag=True, help="Give clustering the uncut hypergraph, as the paper does. Not ranked."
+)
+protocol_option = click.option(
+    "--protocol", "protocols", multiple=True, metavar="NAME", help="Score only this one; may be repeated."
+)
 device_option = click.option("--device", default="cpu", show_default=True, help="cpu, cuda or cuda:N.")
 
 

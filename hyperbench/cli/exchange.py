@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import hyperbench
+from hyperbench.cli.common import uncut_option
 from hyperbench.exchange.export import FORMATS, export
 from hyperbench.names import TASKS
 
@@ -14,8 +15,9 @@ from hyperbench.names import TASKS
 @click.option("--task", required=True, metavar="|".join(TASKS))
 @click.option("--format", required=True, type=click.Choice(FORMATS, case_sensitive=False))
 @click.option("--out", required=True, type=click.Path(), help="A file; for parquet, a new or empty folder.")
-@click.option("--labels", is_flag=True, help="With parquet: add the answers (test labels, nodes' classes).")
+@click.option("--labels", is_flag=True, help="With parquet: add the test answers and nodes' classes.")
 @click.option("--source-ids", is_flag=True, help="With parquet: add the nodes' source ids and titles.")
+@uncut_option
 @click.option("--force", is_flag=True, help="Replace an existing file.")
 def export_command(**arguments: Any) -> None:
     """Write a task as HIF, hMETIS or Parquet. By default it holds only what a model may see."""

@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from hyperbench.cli.common import device_option, json_option, print_json, print_table, set_option
+from hyperbench.cli.common import (
+    device_option,
+    json_option,
+    print_json,
+    print_table,
+    protocol_option,
+    set_option,
+    uncut_option,
+)
 from hyperbench.errors import HyperbenchError
 from hyperbench.names import TASKS
 
@@ -54,7 +62,11 @@ def _method_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--dtype", type=click.Choice(["float32", "float16"]), default="float32", help="Of embeddings."
         ),
-        click.option("--tune", is_flag=True, help="Search the method's grid on validation pairs."),
+        click.option("--tune", is_flag=True, help="Search the method's grid on validation queries."),
+        click.option(
+            "--features", metavar="FILE", help="A row for each node, in place of the dataset's own."
+        ),
+        uncut_option,
         device_option,
         set_option("A setting of the method."),
         click.option("--seed", type=int, default=0, show_default=True),
@@ -71,7 +83,7 @@ def _check_settings(method: str, settings: dict[str, Any]) -> None:
     from hyperbench.training.distributed import leave
 
     click.get_current_context().call_on_close(leave)
-    for option in {"seed", "device", "dtype", "tune"} & set(settings):
+    for option in {"seed", "device", "dtype", "tune", "features", "uncut"} & set(settings):
         raise HyperbenchError(f"{option} is not a setting of a method. Use --{option}.")
     get_method(method).config.parse(settings)
 
@@ -82,8 +94,10 @@ def _check_settings(method: str, settings: dict[str, Any]) -> None:
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path), help="The file to write, such as z.npy."
 )
-def train_command(dataset: str, method: str, settings: dict[str, Any], task: str, **options: Any) -> None:
-    """Train a method on DATASET, and save its embeddings or pair scores.
+def train_command(
+    dataset: str, method: str, settings: dict[str, Any], task: str, uncut: bool, **options: Any
+) -> None:
+    """Train a method on DATASET, and save its embeddings or scores.
 
     Run it again after a kill, and it resumes.
     """
@@ -91,13 +105,14 @@ def train_command(dataset: str, method: str, settings: dict[str, Any], task: str
     from hyperbench.api.train import train
 
     _check_settings(method, settings)
-    if train(load(dataset, task), method, **options, **settings) is not None:
+    if train(load(dataset, task, uncut=uncut), method, **options, **settings) is not None:
         click.echo(options["out"])
 
 
 @click.command()
 @_method_options
 @click.option("--task", help=f"{' or '.join(TASKS)}. Default: each task that the dataset has.")
+@protocol_option
 @json_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save the result as JSON.")
 def run_command(
@@ -113,21 +128,21 @@ def run_command(
 
     Without --task, --json prints an array, and --out r.json writes r-TASK.json for each task.
     """
-    from hyperbench.api.load import load
-    from hyperbench.api.train import run
+    from hyperbench.api.load import load, load_tasks
+    from hyperbench.api.run import run_tasks
     from hyperbench.cli.evaluate import print_result
-    from hyperbench.datasets.api import open_dataset
     from hyperbench.evaluation.result import Result
     from hyperbench.support.progress import note
 
     _check_settings(method, settings)
-    names = [task] if task else list(open_dataset(dataset).manifest.tasks)
+    given = {key: options.pop(key) for key in ("uncut", "features")}
+    tasks = [load(dataset, task, **given)] if task else load_tasks(dataset, **given)
+    names = [each.name for each in tasks]
     paths = {name: out if task else out.with_stem(f"{out.stem}-{name}") for name in names} if out else {}
     for path in paths.values():
         Result.require_savable(path)
     results = []
-    for name in names:
-        result = run(load(dataset, name), method, **options, **settings)
+    for name, result in zip(names, run_tasks(tasks, method, **options, **settings), strict=True):
         if result is None:
             continue
         results.append(result.to_dict())

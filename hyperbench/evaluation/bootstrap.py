@@ -1,8 +1,8 @@
-"""Replicates of the mean AP over folds, from a bootstrap of the pairs' anchors.
+"""Bootstrap replicates of AP, by draws that depend on the dataset and task alone.
 
-A replicate doubles or drops each anchor with even odds, by draws that depend on the dataset and task alone,
-and an anchor keeps its weight in every fold. The change in AP is taken to first order in the weights, so the
-cost grows with the pairs plus the anchors, not with pairs times replicates.
+Under a pair protocol, a replicate doubles or drops each anchor with even odds, and an anchor keeps its weight
+in every fold. The change in AP is taken to first order in the weights, so the cost grows with the pairs plus
+the anchors, not with pairs times replicates.
 """
 
 from collections.abc import Sequence
@@ -66,3 +66,9 @@ def _shifts(totals: np.ndarray, stream: tuple[object, ...]) -> np.ndarray:
         octets = draws.bits(ids, "bootstrap", word, *stream).astype("<u8").view(np.uint8).reshape(-1, 8)
         shifts += [np.bincount(octet, totals, minlength=256) @ _SIGNS for octet in octets.T]
     return np.concatenate(shifts)
+
+
+def query_replicates(aps: np.ndarray, *stream: object) -> np.ndarray:
+    """Replicates of the mean of the queries' `aps`, from resampling the queries."""
+    picks = draws.below(len(aps), np.arange(NUM_REPLICATES * len(aps)), "bootstrap", "queries", *stream)
+    return aps[picks].reshape(NUM_REPLICATES, -1).mean(axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyperbench.archive.reader import Pairs
-from hyperbench.evaluation.result import Band
+from hyperbench.evaluation.result import Band, QueryBand
 from hyperbench.evaluation.vectors import labels_of
 from hyperbench.support.metrics import average_precision
 from hyperbench.tasks.data import TaskData
@@ -42,3 +42,19 @@ def bands(task: TaskData, folds: list[Octaves]) -> list[Band]:
             )
         )
     return found
+
+
+def query_bands(task: TaskData, queries: np.ndarray, aps: np.ndarray, chances: np.ndarray) -> list[QueryBand]:
+    """A query counts in the octave of its own size or degree."""
+    _, octaves = np.frexp(task.spec.links(task.hypergraph)[0].lengths(queries))
+    return [
+        QueryBand(
+            by=task.spec.measure,
+            low=2**octave // 2,
+            high=2**octave - 1,
+            queries=int(np.count_nonzero(inside := octaves == octave)),
+            chance=float(chances[inside].mean()),
+            ap=float(aps[inside].mean()),
+        )
+        for octave in np.unique(octaves).tolist()
+    ]

@@ -36,7 +36,7 @@ def open_head(name: str, task: TaskData, vectors: Vectors) -> Iterator[Head]:
 
 
 def validation_ap(task: TaskData, embeddings: Any, protocol: str) -> float:
-    """The cosine head's AP on validation pairs, as a mean over the folds. For tuning: reads no test pair."""
+    """The cosine head's AP on validation pairs, as a mean over the folds. It reads no test pair."""
     folds = [task.pairs("valid", protocol, fold) for fold in task.folds]
-    vectors = Vectors.of(task, fit_embeddings(embeddings, task), folds)
+    vectors = Vectors.of(task, fit_embeddings(embeddings, task), (np.append(p.left, p.right) for p in folds))
     return float(np.mean([average_precision(labels_of(pairs), cosine(vectors, pairs)) for pairs in folds]))

@@ -6,7 +6,6 @@ two nodes of sibling halves. A model that read the task's hypergraph puts the fi
 
 import numpy as np
 
-from hyperbench.archive import layout
 from hyperbench.evaluation.vectors import labels_of
 from hyperbench.tasks.cut import SMALLEST_HALF
 from hyperbench.tasks.data import TaskData
@@ -18,7 +17,7 @@ _CLOSE, _TRACE = 10, 3
 
 def blind_to_cut(task: TaskData, embeddings: np.ndarray) -> bool:
     """Whether the embeddings know which halves are siblings, but not which half a node is in."""
-    if task.spec.view != layout.CUT:
+    if not task.needs_cut:
         return False
     test, members = task.pairs("test", task.protocols[0], labels=True), task.hypergraph.members
     halves = np.stack([test.left, test.right], axis=1)[labels_of(test) == 1]

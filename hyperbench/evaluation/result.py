@@ -3,16 +3,16 @@
 import json
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field, ValidationError
+from pydantic import Discriminator, Field, Tag, ValidationError
 
 from hyperbench import __version__
 from hyperbench.archive.manifest import Record
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.submission import Provenance
+from hyperbench.evaluation.submission import OnHypergraph, Provenance
 from hyperbench.names import NUM_FOLDS
 from hyperbench.support.files import make_room, write_text
 from hyperbench.support.settings import describe
@@ -23,13 +23,15 @@ SCORES_HEAD = "scores"
 MAX_BYTES = 10**7
 BLIND = (
     "The embeddings put sibling halves close together, yet show no trace of the cut between them. A model "
-    "that reads only features does that. So does one trained on the clustering task or the raw source, and "
-    "then the score is void: their hypergraph holds the answers. Train on the disambiguation task itself."
+    "that reads only features does that. So does one trained with --uncut or on the raw source, and then "
+    "the score is void: that hypergraph holds the answers. Train on the task's own hypergraph."
 )
 """What `blind_to_cut` means, for the user."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
 PerFold = Annotated[list[Share], Field(min_length=NUM_FOLDS, max_length=NUM_FOLDS)]
+Replicates = Annotated[list[Share], Field(min_length=NUM_REPLICATES, max_length=NUM_REPLICATES)]
+"""Of `ap`; `ci95` is their `interval`. Replicate i uses the same draws for every submission."""
 
 
 def interval(replicates: ArrayLike) -> tuple[float, float]:
@@ -69,25 +71,85 @@ class Band(Record):
     ap: Share | None
     """Mean over the folds in which the band has both labels."""
 
+    @property
+    def count(self) -> int:
+        return self.pairs
+
 
 class ProtocolResult(HeadScores):
-    """The scores of `head`, the one of `heads` with the best `valid_ap`."""
+    """Under a pair protocol: the scores of `head`, which is cosine unless an older release chose it."""
 
     head: str
     heads: dict[str, HeadScores]
     shortcut: Shortcut | None
     """The best in the archive's manifest."""
     breakdown: list[Band] | None = None
-    replicates: list[Share] = Field(min_length=NUM_REPLICATES, max_length=NUM_REPLICATES, repr=False)
-    """Of `ap`; `ci95` is their `interval`. Replicate i uses the same draws for every submission."""
+    replicates: Replicates = Field(repr=False)
 
 
-class Result(Record):
-    dataset: str
-    digest: str
+class QueryBand(Record):
+    """The test queries whose size or degree lies from `low` to `high`."""
+
+    by: Literal["size", "degree"]
+    low: int
+    high: int
+    queries: int
+    chance: Share
+    ap: Share
+
+    @property
+    def count(self) -> int:
+        return self.queries
+
+
+class SearchResult(Record):
+    """Under `search`: means over the test queries."""
+
+    version: int
+    ap: Share
+    ci95: tuple[Share, Share]
+    valid_ap: Share | None
+    """None for rankings that leave out the validation queries."""
+    chance: Share
+    """The AP when all candidates tie."""
+    top: dict[str, Share]
+    """Such as `hits@1` or `precision@10`."""
+    queries: int
+    candidates: int
+    breakdown: list[QueryBand] | None = None
+    replicates: Replicates = Field(repr=False)
+
+
+def _kind_of(scores: Any) -> str:
+    is_search = "queries" in scores if isinstance(scores, dict) else isinstance(scores, SearchResult)
+    return "queries" if is_search else "pairs"
+
+
+AnyResult = Annotated[
+    Annotated[SearchResult, Tag("queries")] | Annotated[ProtocolResult, Tag("pairs")], Discriminator(_kind_of)
+]
+Kind = Literal["embeddings", "rankings", "pair-scores"]
+
+
+class Scored(Record):
+    """Its subclass has the field `protocols`."""
+
+    if TYPE_CHECKING:
+        protocols: dict[str, AnyResult]
+
+    @property
+    def search(self) -> SearchResult | None:
+        return next((each for each in self.protocols.values() if isinstance(each, SearchResult)), None)
+
+    @property
+    def pairs(self) -> dict[str, ProtocolResult]:
+        """The scores under the pair protocols."""
+        return {name: each for name, each in self.protocols.items() if isinstance(each, ProtocolResult)}
+
+
+class Result(OnHypergraph, Scored):
     synthetic: bool
-    task: str
-    kind: Literal["embeddings", "pair-scores"]
+    kind: Kind
     dimensions: int | None
     sha256: str
     """Of the submission's values, whichever format held them."""
@@ -95,7 +157,10 @@ class Result(Record):
     blind_to_cut: bool = False
     """The embeddings are of features alone, or have seen the answers; see `leakage`."""
     hyperbench_version: str = __version__
-    protocols: dict[str, ProtocolResult]
+    protocols: dict[str, AnyResult]
+    """`search` first, then the pair protocols."""
+    omitted: dict[str, str] = Field(default={})
+    """Why a protocol has no score here."""
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

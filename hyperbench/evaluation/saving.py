@@ -4,12 +4,14 @@ import io
 import json
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.submission import PairScores, Provenance
+from hyperbench.evaluation.submission import PairScores, Provenance, Rankings
 from hyperbench.support.files import atomic, require_space
 
 PROVENANCE = "hyperbench-provenance"
@@ -17,6 +19,7 @@ PROVENANCE = "hyperbench-provenance"
 TRAILER = f"\n{PROVENANCE}:".encode()
 """In an .npy it follows the array's bytes, where NumPy does not look."""
 EMBEDDINGS = "embeddings"
+RANKING_PREFIXES = ("test-", "valid-")
 SUFFIXES = (".npy", ".npz", ".pt", ".safetensors", ".parquet")
 
 
@@ -49,42 +52,62 @@ def array_end(path: Path) -> int:
     return array.offset + array.nbytes
 
 
-def require_savable(path: Path) -> None:
+def require_savable(path: Path, *, one_table: bool = True) -> None:
     """Call before training, so that a bad name costs nothing."""
+    if path.suffix.lower() == ".parquet" and not one_table:
+        raise HyperbenchError(
+            f"Cannot save these scores as {path}, which holds one table. Name an .npz file."
+        )
     if path.suffix.lower() not in SUFFIXES or path.is_dir():
         raise HyperbenchError(f"Cannot save a submission as {path}. Name a {', '.join(SUFFIXES)} file.")
 
 
-def save_submission(submission: np.ndarray | PairScores, path: str | PathLike[str]) -> None:
-    """Write embeddings or pair scores in the format that the suffix names: any of `SUFFIXES`."""
-    path = Path(path)
-    require_savable(path)
+def save_submission(submission: np.ndarray | Rankings | PairScores, path: str | PathLike[str]) -> None:
+    """Write embeddings, rankings or pair scores in the format that the suffix names: any of `SUFFIXES`."""
+    path, arrays = Path(path), _named(submission)
+    columns = {key.removeprefix(RANKING_PREFIXES[0]): values for key, values in arrays.items()}
+    is_table = set(columns) == {"query", "candidate", "score"}
+    alone = not isinstance(submission, Rankings) and getattr(submission, "search", None) is None
+    require_savable(path, one_table=is_table or alone)
     provenance = getattr(submission, "provenance", None)
     notes = {PROVENANCE: json.dumps(provenance.model_dump(mode="json"))} if provenance else {}
     suffix = path.suffix.lower()
     with atomic(path) as temporary:
-        arrays = submission.scores.values() if isinstance(submission, PairScores) else [submission]
-        require_space(path.parent, sum(np.asarray(array).nbytes for array in arrays), "the submission")
+        require_space(path.parent, sum(array.nbytes for array in arrays.values()), "the submission")
         if suffix == ".npy":
             with temporary.open("wb") as file:
-                np.save(file, _records(submission) if isinstance(submission, PairScores) else submission)
+                np.save(file, arrays[EMBEDDINGS] if list(arrays) == [EMBEDDINGS] else _records(arrays))
             if provenance:
                 stamp(temporary, provenance)
         elif suffix == ".parquet":
-            _save_parquet(submission, notes, temporary)
+            _save_parquet(columns if is_table else submission, notes, temporary)
         else:
-            _save_named(_named(submission), notes, temporary, suffix)
+            _save_named(arrays, notes, temporary, suffix)
 
 
-def _named(submission: np.ndarray | PairScores) -> dict[str, np.ndarray]:
+def _named(submission: np.ndarray | Rankings | PairScores) -> dict[str, np.ndarray]:
+    arrays: dict[str, Any] = {EMBEDDINGS: submission}
     if isinstance(submission, PairScores):
-        return {scores_key(*key): np.ascontiguousarray(value) for key, value in submission.scores.items()}
-    return {EMBEDDINGS: np.ascontiguousarray(submission)}
+        arrays = {scores_key(*key): scores for key, scores in submission.scores.items()}
+        arrays |= {} if submission.search is None else _named(submission.search)
+    elif isinstance(submission, Rankings):
+        splits = zip(RANKING_PREFIXES, (submission.scores, submission.valid), strict=True)
+        arrays = {prefix + key: part for prefix, scores in splits for key, part in _parts(scores).items()}
+    return {key: np.ascontiguousarray(values) for key, values in arrays.items()}
 
 
-def _records(submission: PairScores) -> np.ndarray:
-    """One record with a field for each protocol and fold."""
-    arrays = _named(submission)
+def _parts(scores: Any) -> dict[str, Any]:
+    """The arrays of one split's rankings."""
+    if sp.issparse(scores):
+        rows = sp.csr_array(scores)
+        return {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr, "shape": rows.shape}
+    if hasattr(scores, "keys") or hasattr(scores, "column_names"):
+        return {str(key).lower(): scores[key] for key in getattr(scores, "column_names", scores)}
+    return {} if scores is None else {"scores": scores}
+
+
+def _records(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """One record with a field for each array."""
     return np.array(
         [tuple(arrays.values())], [(key, value.dtype, value.shape) for key, value in arrays.items()]
     )
@@ -107,11 +130,13 @@ def _save_named(arrays: dict[str, np.ndarray], notes: dict[str, str], path: Path
         torch.save(tensors | notes, path)
 
 
-def _save_parquet(submission: np.ndarray | PairScores, notes: dict[str, str], path: Path) -> None:
+def _save_parquet(submission: Any, notes: dict[str, str], path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    if isinstance(submission, PairScores):
+    if isinstance(submission, dict):
+        table = pa.table(submission)
+    elif isinstance(submission, PairScores):
         table = pa.concat_tables(
             pa.table(
                 {

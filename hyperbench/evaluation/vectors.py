@@ -1,4 +1,4 @@
-"""The vector of each end of a pair, read from only the rows that it needs."""
+"""The vector of each query, candidate or end of a pair, read from only the rows that it needs."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from hyperbench.archive.reader import Pairs
 from hyperbench.hypergraph import chunks, index_dtype
 from hyperbench.support.hardware import thread_count
+from hyperbench.support.scratch import allocate
 from hyperbench.tasks.data import TaskData
 
 T = TypeVar("T")
@@ -47,22 +48,25 @@ def labels_of(pairs: Pairs) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Vectors:
-    """Indexed by the ids in pairs; gives float32."""
+    """Indexed by id; gives float32."""
 
     table: np.ndarray
     rows: np.ndarray | None = None
     """The row of `table` for each id, where that is not the id itself."""
 
     @classmethod
-    def of(cls, task: TaskData, embeddings: np.ndarray, pairs: Iterable[Pairs]) -> "Vectors":
-        """For the ids in `pairs`. A hyperedge's sum is made once, as all folds share their hyperedges."""
+    def of(cls, task: TaskData, embeddings: np.ndarray, wanted: Iterable[np.ndarray]) -> "Vectors":
+        """For the ids in `wanted`. A hyperedge's sum is made once, however often it is asked for."""
+        if all((embeddings[rows] == embeddings[0]).all() for rows in chunks(len(embeddings), 1024)):
+            # Sums of equal rows would still show each hyperedge's size, by their length or their rounding.
+            embeddings = np.zeros((len(embeddings), 1), np.float32)
         if not task.spec.of_hyperedges:
             return cls(embeddings)
         needed = np.zeros(task.hypergraph.num_hyperedges, np.bool_)
-        for some in pairs:
-            needed[some.left] = needed[some.right] = True
+        for some in wanted:
+            needed[some] = True
         ids = np.flatnonzero(needed)
-        table = np.empty((len(ids), embeddings.shape[1]), np.float32)
+        table = allocate((len(ids), embeddings.shape[1]))
 
         def fill(rows: slice) -> None:
             table[rows] = _sums(task, embeddings, ids[rows])

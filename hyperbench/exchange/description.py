@@ -11,9 +11,10 @@ USES = (
     "clustering. It is not for decisions about people."
 )
 LIMITATIONS = (
-    "Disambiguation pairs come from random cuts, which are easier than real splits of an identity. Test "
-    "labels are public. The folds redraw splits of the same labels, so a supervised model must be trained "
-    "afresh for each. The clustering view holds the answers to disambiguation, and must not be used for it."
+    "Unless the source has its own, disambiguation's answers are random cuts, which are easier than real "
+    "splits of an identity. Test labels are public. The pairs' folds redraw splits of the same labels, so a "
+    "supervised model must be trained afresh for each. The archive's uncut hypergraph holds the answers to "
+    "disambiguation, and must not be used for it."
 )
 _UNSTATED = "Not assessed by the publisher of this release."
 _SYNTHETIC = "None: the data is synthetic."

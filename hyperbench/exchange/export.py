@@ -20,13 +20,14 @@ def export(
     *,
     labels: bool = False,
     source_ids: bool = False,
+    uncut: bool = False,
     force: bool = False,
 ) -> Path:
     """Write the file `out` (`hif`, `hmetis`) or the new folder `out` (`parquet`).
 
-    For `parquet`, `labels` adds the test labels and the nodes' classes, and `source_ids` adds the nodes'
+    For `parquet`, `labels` adds the test answers and the nodes' classes, and `source_ids` adds the nodes'
     source ids and titles. Both give away answers: neighbouring source ids often share a class or an author.
-    Only `force` lets a file replace another.
+    `uncut` is as in `load`. Only `force` lets a file replace another.
     """
     from hyperbench.exchange import parquet, text_formats
 
@@ -42,7 +43,7 @@ def export(
         raise HyperbenchError(f"{out} is not a regular file. The format {format} needs a file's name.")
     elif path.exists() and path.stat().st_size and not force:
         raise HyperbenchError(f"{out} exists. Choose another name, or replace it with --force.")
-    data = TaskData(open_dataset(dataset), task)
+    data = TaskData(open_dataset(dataset), task, uncut)
     if path.is_relative_to(data._archive.path):
         raise HyperbenchError(f"{out} is inside the dataset's archive. Choose another place.")
     if format == "parquet":

@@ -19,6 +19,8 @@ from hyperbench.tasks.data import TaskData
 def write_tables(task: TaskData, folder: Path, *, labels: bool, source_ids: bool) -> None:
     write(incidence_tables(task.hypergraph), folder / "incidences.parquet")
     write(pair_tables(task, labels=labels), folder / "pairs.parquet")
+    write(query_tables(task), folder / "queries.parquet")
+    write(candidate_tables(task, labels=labels), folder / "candidates.parquet")
     write(_node_tables(task, labels, source_ids), folder / "nodes.parquet")
     if task.features is not None:
         write(_feature_tables(task.features), folder / "features.parquet")
@@ -48,6 +50,23 @@ def pair_tables(task: TaskData, *, labels: bool) -> Iterator[pa.Table]:
         label = pa.nulls(len(pairs), pa.int8()) if pairs.label is None else pairs.label
         columns = {name: pa.repeat(value, len(pairs)) for name, value in place.items()}
         yield pa.table({**columns, "left": pairs.left, "right": pairs.right, "label": label})
+
+
+def query_tables(task: TaskData) -> Iterator[pa.Table]:
+    for split in SPLITS:
+        queries = task.search(split).queries
+        yield pa.table({"split": pa.repeat(split, len(queries)), "query": queries})
+
+
+def candidate_tables(task: TaskData, *, labels: bool) -> Iterator[pa.Table]:
+    """`group` is null for a candidate with none in the split, and for test ones unless `labels` is set."""
+    for split in SPLITS:
+        search = task.search(split, labels=labels)
+        groups = np.full(len(search.candidates), -1) if search.groups is None else search.groups
+        group = pa.array(groups, pa.int64(), mask=groups < 0)
+        yield pa.table(
+            {"split": pa.repeat(split, len(groups)), "candidate": search.candidates, "group": group}
+        )
 
 
 def _node_tables(task: TaskData, labels: bool, source_ids: bool) -> Iterator[pa.Table]:

@@ -50,7 +50,7 @@ def _rescore(entry: Entry, task: Task, submissions: Sequence[Path]) -> list[Resu
 
 
 def _rerun(entry: Entry, task: Task, device: str) -> Iterator[Result]:
-    from hyperbench.api import train
+    from hyperbench.api.run import run_tasks
     from hyperbench.methods.registry import get_method
 
     method = get_method(str(entry.built_in))
@@ -60,7 +60,7 @@ def _rerun(entry: Entry, task: Task, device: str) -> Iterator[Result]:
     for run in entry.runs:
         note(f"Rerunning {method.name} with seed {run.seed}.")
         options = {"seed": run.seed, "device": device, "tune": bool(entry.search), **entry.settings}
-        result = train.run(task, method.name, **options)
+        result = next(run_tasks([task], method.name, **options))
         assert result is not None
         yield result
 
@@ -75,7 +75,7 @@ def _compare(entry: Entry, run: EntryRun, result: Result, tolerance: float) -> f
         raise HyperbenchError(f"{entry.name} may rest on a leak, and its authors have not stated otherwise.")
     largest = 0.0
     for protocol, stated in run.protocols.items():
-        for what, ours in _figures(result.protocols[protocol]).items():
+        for what, ours in _figures(result.pairs[protocol]).items():
             theirs = _figures(stated)[what]
             if (gap := float(np.abs(ours - theirs).mean())) > tolerance:
                 raise HyperbenchError(

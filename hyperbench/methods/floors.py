@@ -6,7 +6,7 @@ from pydantic import Field
 from hyperbench.methods.shared.projections import principal
 from hyperbench.support.settings import Settings
 from hyperbench.training.blockwise import features_or_noise, fill, fill_gaussian, tensor
-from hyperbench.training.method import FoldScores, Method, Run
+from hyperbench.training.method import Method, Run
 
 
 class FloorConfig(Settings):
@@ -25,14 +25,6 @@ def raw_features(run: Run) -> np.ndarray:
     return fill(run.output(len(variances)), lambda rows: reduce(features[rows]))
 
 
-def neighbour_counts(run: Run) -> FoldScores:
-    from hyperbench.tasks.shortcuts.scores import common_neighbours
-
-    task = run.task
-    tests = {(p, fold): task.pairs("test", p, fold) for p in task.protocols for fold in task.folds}
-    return {key: common_neighbours(task.spec, task.hypergraph, p.left, p.right) for key, p in tests.items()}
-
-
 METHODS = [
     Method(name="random", summary="Random vectors.", compute=random_vectors, config=FloorConfig),
     Method(
@@ -41,5 +33,4 @@ METHODS = [
         compute=raw_features,
         config=FloorConfig,
     ),
-    Method(name="common-neighbours", summary="Counts of common neighbours.", compute=neighbour_counts),
 ]

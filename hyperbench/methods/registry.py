@@ -18,6 +18,11 @@ def _built_in() -> dict[str, Method]:
     return {method.name: method for module in modules for method in getattr(module, "METHODS", ())}
 
 
+def is_built_in(method: Method | str) -> bool:
+    """A plugin is not, nor is a user's method under a built-in one's name."""
+    return method in _built_in() if isinstance(method, str) else _built_in().get(method.name) is method
+
+
 def method_names() -> list[str]:
     return sorted({*_built_in(), *plugin_names("method")})
 

@@ -28,7 +28,7 @@ def partition(task: TaskData, count: int) -> np.ndarray:
     _require_count(count, hypergraph.num_nodes)
     if count == 1:
         return partition_hypergraph(hypergraph, count)
-    path = files.home() / "partitions" / task.digest / f"{task.name}-{count}-v{VERSION}.npy"
+    path = files.home() / "partitions" / task.digest / f"{task.view}-{count}-v{VERSION}.npy"
     if (parts := _read(path, hypergraph.num_nodes, count)) is not None:
         return parts
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -19,9 +19,11 @@ from hyperbench.tasks.pair_keys import (
     subset,
     without_repeats,
 )
+from hyperbench.tasks.search import HELD_PERCENT, SEARCH, SearchRules
 from hyperbench.tasks.spec import TaskSpec
 
 FEWEST_CLASSES = 6
+MOST_CANDIDATES = 1_000_000
 _MANY_NODES = 1_000_000
 _ENOUGH = 20_000
 
@@ -121,6 +123,23 @@ def _labels(view: View) -> np.ndarray:
     return view.answers
 
 
+def _pose(
+    hypergraph: Hypergraph, labels: np.ndarray, split: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Train has whole classes. Valid and test divide the other classes' nodes."""
+    name = (SEARCH, "clustering")
+    classes = np.flatnonzero(np.bincount(labels[labels >= 0]) >= 2)
+    in_train = np.isin(labels, shuffled(classes, *name)[: max(2, len(classes) * HELD_PERCENT // 100)])
+    others = np.flatnonzero((labels >= 0) & ~in_train)
+    valid = subset(others, len(others) * HELD_PERCENT // 100, *name, "valid")
+    nodes = {"train": np.flatnonzero(in_train), "valid": valid, "test": others[~np.isin(others, valid)]}[
+        split
+    ]
+    candidates = subset(nodes, MOST_CANDIDATES, *name, split, "candidates")
+    groups = labels[candidates]
+    return candidates[np.bincount(groups)[groups] >= 2], candidates, groups
+
+
 SPEC = TaskSpec(
     name="clustering",
     of_hyperedges=False,
@@ -129,4 +148,5 @@ SPEC = TaskSpec(
     grouped=lambda labels: labels >= 0,
     groups="classes",
     sampler=Clustering,
+    search=SearchRules(pose=_pose, disjoint=False, top="precision", cutoffs=(10, 100)),
 )

@@ -5,28 +5,69 @@ from functools import cached_property
 
 import numpy as np
 
+from hyperbench.archive import layout
 from hyperbench.archive.reader import Archive, Pairs
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.hypergraph import Features, Hypergraph, Rows
 from hyperbench.names import NUM_FOLDS, SPLITS, TASKS
 from hyperbench.tasks.protocols import PAIR_PROTOCOLS
+from hyperbench.tasks.search import Search, draw_search
 from hyperbench.tasks.spec import TaskSpec, task_spec
 
 
 @dataclass(frozen=True, eq=False)
+class OtherFeatures:
+    """Features in place of the dataset's own."""
+
+    values: Features
+    source: str | None = None
+    """Where they came from, if that is known."""
+    uncut: bool = False
+    """Whether they were made from the uncut hypergraph."""
+
+
+@dataclass(frozen=True, eq=False)
 class TaskData:
-    """The task's own hypergraph, the features and the pairs.
+    """The hypergraph, the features, the queries and the pairs.
 
     `_archive` holds the answers. It is for the evaluator, the audit and the exporters, never for a method.
     """
 
     _archive: Archive = field(repr=False)
     name: str
+    uncut: bool = False
+    """The source hypergraph in place of the cut one, as the paper has it for clustering."""
+    _other: OtherFeatures | None = field(default=None, repr=False)
+    _searches: dict[str, Search] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         require_known("task", self.name, TASKS)
         if self.name not in self._archive.manifest.tasks:
             raise self._lacks(f"{self.name} task", self.name)
+        if self.saw_uncut and self.needs_cut:
+            cause = "The uncut hypergraph" if self.uncut else "These features' uncut hypergraph"
+            raise HyperbenchError(
+                f"{cause} holds the answers to {self.name}. Leave out --uncut (uncut=True)."
+            )
+
+    @property
+    def has_cut(self) -> bool:
+        """A dataset that is too small for disambiguation has only its source hypergraph."""
+        return layout.ORIGINS in self._archive.manifest.files
+
+    @property
+    def needs_cut(self) -> bool:
+        """Whether the uncut hypergraph holds this task's answers."""
+        return self.spec.view == layout.CUT
+
+    @property
+    def saw_uncut(self) -> bool:
+        return self.has_cut and (self.uncut or bool(self._other and self._other.uncut))
+
+    @property
+    def view(self) -> str:
+        """Of the archive, which `hypergraph` is. It is the same for every task."""
+        return layout.CUT if self.has_cut and not self.uncut else layout.SOURCE
 
     def _lacks(self, what: str, key: str) -> HyperbenchError:
         reason = self._archive.manifest.omitted.get(key, "it was built before there was one. Build it again.")
@@ -50,7 +91,18 @@ class TaskData:
 
     @property
     def protocols(self) -> tuple[str, ...]:
+        """Those that have pairs, and so not `search`."""
         return tuple(self._archive.manifest.tasks[self.name].protocols)
+
+    @property
+    def unreported(self) -> dict[str, str]:
+        """The pair protocols that results leave out, each with the reason."""
+        manifest, reasons = self._archive.manifest, {}
+        for name, protocol in PAIR_PROTOCOLS.items():
+            record = manifest.tasks[self.name].protocols.get(name)
+            if reason := protocol.failure(record) if record else manifest.omitted.get(f"{self.name}/{name}"):
+                reasons[name] = reason
+        return reasons
 
     @property
     def folds(self) -> range:
@@ -58,11 +110,26 @@ class TaskData:
 
     @cached_property
     def hypergraph(self) -> Hypergraph:
-        return self._archive.hypergraph(self.spec.view)
+        return self._archive.hypergraph(self.view)
 
     @cached_property
     def features(self) -> Features | None:
+        return self._other.values if self._other else self._own_features
+
+    @cached_property
+    def _own_features(self) -> Features | None:
         return self._archive.features()
+
+    def search(self, split: str = "test", *, labels: bool = False) -> Search:
+        """One split's queries and candidates. Test candidates come without groups unless `labels` is set."""
+        require_known("split", split, SPLITS)
+        if split not in self._searches:
+            links = self.spec.links(self.hypergraph)
+            self._searches[split] = draw_search(
+                self.spec.search, self.hypergraph, self._answers, links, split
+            )
+        search = self._searches[split]
+        return search if labels or split != "test" else replace(search, groups=None)
 
     def pairs(self, split: str, protocol: str = "paper", fold: int = 0, *, labels: bool = False) -> Pairs:
         """One split of one fold. Test pairs come without labels unless `labels` is set."""
@@ -76,7 +143,7 @@ class TaskData:
         return pairs if labels or split != "test" else replace(pairs, label=None)
 
     def nodes_of(self, ids: np.ndarray) -> Rows:
-        """For each end of a pair, the nodes whose vectors add up to its vector."""
+        """For each query, candidate or end of a pair, the nodes whose vectors add up to its vector."""
         if self.spec.of_hyperedges:
             return self.hypergraph.members.take(ids)
         return Rows(np.arange(len(ids) + 1, dtype=ids.dtype), ids, self.hypergraph.num_nodes)

@@ -11,7 +11,8 @@ from hyperbench.hypergraph import Hypergraph, chunks
 from hyperbench.names import SPLITS
 from hyperbench.support import draws
 from hyperbench.tasks.cut import SMALLEST_HALF, siblings
-from hyperbench.tasks.pair_keys import Unsupported, collect, distinct, pair_keys, step
+from hyperbench.tasks.pair_keys import Unsupported, collect, distinct, pair_keys, shuffled, step
+from hyperbench.tasks.search import HELD_PERCENT, SEARCH, SearchRules
 from hyperbench.tasks.spec import TaskSpec
 
 if TYPE_CHECKING:
@@ -111,6 +112,20 @@ class Disambiguation:
                     yield pair_keys(start[useful], current[useful], self.width)
 
 
+def _pose(
+    hypergraph: Hypergraph, origins: np.ndarray, split: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The splits divide the cut hyperedges, and share their candidates."""
+    name, sizes = (SEARCH, "disambiguation"), hypergraph.sizes()
+    halves = shuffled(siblings(origins), *name)
+    candidates = np.flatnonzero(sizes >= sizes[halves].min())
+    held = len(halves) * HELD_PERCENT // 100
+    own = np.split(halves, [held, 2 * held])[SPLITS.index(split)]
+    groups = np.full(len(candidates), -1, origins.dtype)
+    groups[np.searchsorted(candidates, own)] = origins[own]
+    return own[np.arange(len(own)), draws.below(2, origins[own[:, 0]], *name, "side")], candidates, groups
+
+
 SPEC = TaskSpec(
     name="disambiguation",
     of_hyperedges=True,
@@ -120,4 +135,5 @@ SPEC = TaskSpec(
     groups="cut hyperedges",
     anchors=lambda origins, ids: origins[ids],
     sampler=Disambiguation,
+    search=SearchRules(pose=_pose, disjoint=True, top="hits", cutoffs=(1, 10)),
 )

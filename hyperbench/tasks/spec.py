@@ -14,6 +14,7 @@ from hyperbench.archive.reader import View
 from hyperbench.errors import require_known
 from hyperbench.hypergraph import Hypergraph, Rows
 from hyperbench.names import TASKS
+from hyperbench.tasks.search import SearchRules
 
 
 class Sampler(Protocol):
@@ -44,6 +45,7 @@ class TaskSpec:
     anchors: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda answers, ids: ids
     """From the answers and some ends, what the pair protocols' bootstrap resamples."""
     sampler: Callable[[Hypergraph, np.ndarray], Sampler]
+    search: SearchRules
 
     @property
     def measure(self) -> Literal["size", "degree"]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
+from hyperbench.evaluation.submission import PairScores, Rankings
 from hyperbench.support.settings import Settings
 from hyperbench.tasks.data import TaskData
 from hyperbench.training.distributed import World
@@ -45,11 +46,13 @@ class Run:
 class Method:
     name: str
     summary: str
-    compute: Callable[[Run], np.ndarray | FoldScores | None]
-    """Returns the filled `run.output`, or pair scores. Only the first rank need return anything."""
+    compute: Callable[[Run], np.ndarray | Rankings | PairScores | FoldScores | None]
+    """Returns the filled `run.output`, rankings or pair scores. Only the first rank need return anything."""
     config: type[Settings] = Settings
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """What tuning searches."""
     by_task: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For a task, the defaults that differ from `config`'s."""
     track: Literal["label-free", "supervised"] = "label-free"
+    embeds: bool = True
+    """Whether `compute` returns embeddings and nothing else."""

@@ -22,11 +22,14 @@ from hyperbench.training.loader import Partitions
 from hyperbench.training.objective import Config, Objective
 
 VALIDATE_EVERY = 10
+MOST_PAIRS = 100_000
+"""Drawn from the train groups of `search`."""
 GRID = {"lr": (0.01, 0.001, 0.0001)}
 
 
 class SupervisedConfig(Config):
     dropout: float = Field(0.5, ge=0, lt=1, description="Between the layers.")
+    pairs: bool = Field(True, description="Also train a model for each fold of the pair protocols.")
 
 
 class PairEnds:

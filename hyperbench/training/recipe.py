@@ -1,9 +1,9 @@
-"""A trained method as an encoder, an objective and a choice of input; and tuning it on validation pairs."""
+"""A trained method as an encoder, an objective and a choice of input; and tuning it on validation queries."""
 
 import copy
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 import torch
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.heads import validation_ap
+from hyperbench.evaluation import search_scores
+from hyperbench.evaluation.submission import PairScores
 from hyperbench.evaluation.vectors import labels_of
 from hyperbench.hypergraph import Features
 from hyperbench.nn.encoders import Borrowed, Encoder
@@ -19,6 +20,7 @@ from hyperbench.partition.api import partition
 from hyperbench.support.metrics import average_precision
 from hyperbench.support.progress import progress
 from hyperbench.support.scratch import allocate
+from hyperbench.tasks.search import SEARCH
 from hyperbench.training import pair_loss
 from hyperbench.training.blockwise import features_or_noise
 from hyperbench.training.loader import Partitions
@@ -44,24 +46,35 @@ class Trainer:
     """Whether its partitioned form is a method of another name."""
     inputs: Callable[[Run], Features]
 
-    def __call__(self, run: Run) -> np.ndarray | FoldScores | None:
-        parts = self._partitions(run)
-        if issubclass(self.objective, pair_loss.PairLoss):
-            return self._supervised(run, parts)
+    def __call__(self, run: Run) -> np.ndarray | PairScores | None:
+        parts, task, supervised = (
+            self._partitions(run),
+            run.task,
+            issubclass(self.objective, pair_loss.PairLoss),
+        )
 
         def validate(objective: Objective) -> float:
-            z = embed(objective, parts, allocate((run.task.hypergraph.num_nodes, objective.encoder.width)))
-            return float(np.mean([validation_ap(run.task, z, protocol) for protocol in run.task.protocols]))
+            z = embed(objective, parts, allocate((task.hypergraph.num_nodes, objective.encoder.width)))
+            return search_scores.validate(task, z)
 
-        def prepare(objective: Objective) -> Callable[[], float] | None:
-            return partial(validate, objective) if run.search else None
+        def prepare(objective: Any) -> Callable[[], float] | None:
+            if supervised:
+                objective.supervise(task, task.search("train").pairs(pair_loss.MOST_PAIRS, "train", run.seed))
+            return partial(validate, objective) if run.search or supervised else None
 
-        objective, settled = self._select(run, parts, "Training", run.search.get("epochs"), prepare)
+        epochs = _stops(run.config.epochs) if supervised else run.search.get("epochs")
+        objective, settled = self._select(run, parts, "Training", epochs, prepare)
+        folds = None
+        if supervised:  # Where it stopped is no setting: the run still takes all its epochs.
+            run.chosen[SEARCH], settled = settled, {key: settled[key] for key in run.search}
+            folds = self._folds(replace(run, config=run.config.model_copy(update=settled), search={}), parts)
         run.settled.update(settled)
         if not run.world.leads:
             return None
+        shape = task.hypergraph.num_nodes, objective.encoder.width
         with progress("Embedding", None):
-            return embed(objective, parts, run.output(objective.encoder.width))
+            z = embed(objective, parts, allocate(shape) if folds else run.output(shape[1]))
+        return PairScores(folds, search=z) if folds else z
 
     def _partitions(self, run: Run) -> Partitions:
         """Planned from the raw features' shape, so that a refusal comes before any work."""
@@ -132,15 +145,15 @@ class Trainer:
             run.encoder.load_state_dict(objective.encoder.module.state_dict())  # type: ignore[union-attr]
         return objective, settled
 
-    def _supervised(self, run: Run, parts: Partitions) -> FoldScores | None:
+    def _folds(self, run: Run, parts: Partitions) -> FoldScores:
         """A fresh model for each protocol and fold, as one fold's test pairs are in another's training."""
-        scores = {
-            key: self._fold(run, parts, *key) for key in itertools.product(run.task.protocols, run.task.folds)
-        }
-        return scores if run.world.leads else None
+        protocols = [
+            name for name in run.task.protocols if run.config.pairs and name not in run.task.unreported
+        ]
+        return {key: self._fold(run, parts, *key) for key in itertools.product(protocols, run.task.folds)}
 
     def _fold(self, run: Run, parts: Partitions, protocol: str, fold: int) -> np.ndarray:
-        task, last, every = run.task, run.config.epochs, pair_loss.VALIDATE_EVERY
+        task = run.task
         train, valid, test = (task.pairs(split, protocol, fold) for split in ("train", "valid", "test"))
 
         def prepare(objective: pair_loss.PairLoss) -> Callable[[], float]:
@@ -149,11 +162,16 @@ class Trainer:
             return lambda: average_precision(labels_of(valid), ends.logits(parts))
 
         objective, run.chosen[f"{protocol}/{fold}"] = self._select(
-            run, parts, f"Training {protocol}/{fold}", [*range(every, last, every), last], prepare
+            run, parts, f"Training {protocol}/{fold}", _stops(run.config.epochs), prepare
         )
         if not run.world.leads:
             return np.empty(0)
         return pair_loss.PairEnds(task, test, objective.encoder).logits(parts)
+
+
+def _stops(epochs: int) -> list[int]:
+    """The epochs at which a supervised model is validated."""
+    return [*range(pair_loss.VALIDATE_EVERY, epochs, pair_loss.VALIDATE_EVERY), epochs]
 
 
 def _borrow(module: torch.nn.Module, parts: Partitions) -> Borrowed:
@@ -190,6 +208,7 @@ def trained(
     It is partitioned by default, unless `instead` names its partitioned form, which may be itself.
     """
     advice = instead and f"Use the partitioned form: {instead}{' --set partitions=N' * (instead == name)}."
+    supervised = issubclass(objective, pair_loss.PairLoss)
     return Method(
         name=name,
         summary=summary,
@@ -197,7 +216,8 @@ def trained(
         by_task=by_task or {},
         config=config,
         grid=grid or {},
-        track="supervised" if issubclass(objective, pair_loss.PairLoss) else "label-free",
+        track="supervised" if supervised else "label-free",
+        embeds=not supervised,
     )
 
 

@@ -10,7 +10,6 @@ import torch
 
 import hyperbench
 from hyperbench import HyperbenchError
-from hyperbench.evaluation.heads import validation_ap
 from hyperbench.support import files
 from hyperbench.training import blockwise, loader, loop, memory
 
@@ -72,7 +71,7 @@ def test_tuning_keeps_the_best_on_validation_shares_epochs_and_resumes(task, mon
     assert tuned.provenance.search == {"epochs": [1, 3], "lr": [1e-6, 0.01]}
 
     each = [hyperbench.train(task, "pcl", epochs=e, lr=lr, **fixed) for lr in (1e-6, 0.01) for e in (1, 3)]
-    best = max(each, key=lambda z: sum(validation_ap(task, z, protocol) for protocol in task.protocols))
+    best = max(each, key=task.validate)
     assert np.array_equal(tuned, best)
     assert tuned.provenance.settings == best.provenance.settings
 

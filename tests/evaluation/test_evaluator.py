@@ -25,8 +25,8 @@ def dense_cosine(task, embeddings, pairs):
 def test_cosine_matches_a_dense_formula_and_scikit_learn(toy):
     embeddings = np.asarray(toy.features, np.float32)
     result = toy.evaluate(embeddings, head="cosine")
-    assert list(result.protocols) == list(toy.protocols)
-    for protocol, found in result.protocols.items():
+    assert list(result.pairs) == list(toy.protocols)
+    for protocol, found in result.pairs.items():
 
         def expected(metric, split, protocol=protocol):
             folds = [toy.pairs(split, protocol, fold, labels=True) for fold in toy.folds]
@@ -45,7 +45,7 @@ def test_cosine_matches_a_dense_formula_and_scikit_learn(toy):
 @pytest.mark.parametrize("row", [[0, 0, 0], [0.1, -0.7, 3.3]])
 def test_constant_embeddings_score_a_half(toy, row):
     result = toy.evaluate(np.tile(row, (toy.hypergraph.num_nodes, 1)))
-    for found in result.protocols.values():
+    for found in result.pairs.values():
         assert {(scores.ap, scores.auroc, scores.ci95) for scores in found.heads.values()} == {
             (0.5, 0.5, (0.5, 0.5))
         }
@@ -59,9 +59,9 @@ def test_test_labels_choose_nothing(task, embeddings, monkeypatch):
         return replace(pairs, label=1 - pairs.label) if key[-1] == "test" else pairs
 
     monkeypatch.setattr(Archive, "pairs", flipped)
-    for protocol, after in task.evaluate(embeddings).protocols.items():
+    for protocol, after in task.evaluate(embeddings).pairs.items():
         heads = before.protocols[protocol].heads
-        assert after.head == before.protocols[protocol].head == max(heads, key=lambda h: heads[h].valid_ap)
+        assert after.head == before.protocols[protocol].head == "cosine"
         assert after.ap == after.heads[after.head].ap
         assert [1 - s.auroc for s in after.heads.values()] == pytest.approx([s.auroc for s in heads.values()])
 
@@ -106,7 +106,9 @@ def test_bad_embeddings_are_refused(task, embeddings, change, cause):
         task.evaluate(change(embeddings))
 
 
-@pytest.mark.parametrize("change", [{"task": "clustering"}, {"digest": "0" * 64}])
+@pytest.mark.parametrize(
+    "change", [{"uncut": True}, {"task": "clustering", "track": "supervised"}, {"digest": "0" * 64}]
+)
 def test_submissions_trained_elsewhere_are_refused(task, embeddings, scores, provenance, change):
     trained = embeddings.view(Embeddings)
     trained.provenance = provenance.model_copy(update=change)

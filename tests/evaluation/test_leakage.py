@@ -7,8 +7,8 @@ from hyperbench.leaderboard.board import Board
 
 
 def smoothed(dataset, task):
-    """Random vectors, averaged twice over the task's hyperedges."""
-    hypergraph = hyperbench.load(dataset, task=task).hypergraph
+    """Random vectors, averaged twice over the cut hyperedges or, for clustering, the uncut ones."""
+    hypergraph = hyperbench.load(dataset, task=task, uncut=task == "clustering").hypergraph
     incidence, z = hypergraph.incidence(), np.random.default_rng(0).normal(size=(hypergraph.num_nodes, 32))
     for _ in range(2):
         z = incidence @ (incidence.T @ z / np.maximum(hypergraph.sizes(), 1)[:, None])
@@ -19,7 +19,7 @@ def test_the_uncut_hypergraph_is_told_from_the_cut_one(task, capsys):
     assert not task.evaluate(smoothed("toy", "disambiguation"), head="cosine").blind_to_cut
     assert "Warning" not in capsys.readouterr().err
     assert task.evaluate(smoothed("toy", "clustering"), head="cosine").blind_to_cut
-    assert "trained on the clustering task" in capsys.readouterr().err
+    assert "trained with --uncut" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-15, 0), (1e8, 0), (1, 1000)])

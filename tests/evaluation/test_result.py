@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.readers.dispatch import read_submission
+from hyperbench.evaluation.readers.dispatch import as_submission
 from hyperbench.evaluation.result import Result
 
 STORED = Path(__file__).parents[1] / "stored" / "result-0.1.0.json"
@@ -24,4 +24,4 @@ def test_what_is_no_result_is_refused(tmp_path, content):
 
 def test_a_result_is_not_taken_for_embeddings(task):
     with pytest.raises(HyperbenchError, match="is a result"):
-        read_submission(STORED, task)
+        as_submission(STORED, task)

@@ -1,10 +1,7 @@
-"""Refusing a submission that does not fit its task, and fingerprinting one that does.
+"""Refusing a submission that does not fit its task."""
 
-Embeddings are scored and hashed as float32, so equal hashes mean equal scores whatever the format was.
-"""
-
-import hashlib
 import sys
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,7 +10,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.saving import scores_key
 from hyperbench.evaluation.submission import PairScores, Provenance
 from hyperbench.evaluation.vectors import as_float32
 from hyperbench.hypergraph import chunks
@@ -24,7 +20,8 @@ MAGNITUDES = (1e-20, 1e12)
 """Bounds on the largest value, inside which float32 products of summed vectors stay meaningful."""
 
 
-def require_same_task(provenance: Provenance | None, task: TaskData) -> None:
+def require_same_task(provenance: Provenance | None, task: TaskData, *, per_node: bool = False) -> None:
+    """A row `per_node` that was made without labels serves every task, since they share one hypergraph."""
     if provenance is None:
         return
     fix = f"Train it again on {task.dataset}, with --task {task.name}."
@@ -33,10 +30,14 @@ def require_same_task(provenance: Provenance | None, task: TaskData) -> None:
             f"This submission was trained on {provenance.dataset} (digest {provenance.digest[:12]}), not on "
             f"{task.dataset} (digest {task.digest[:12]}), so its ids mean something else. {fix}"
         )
-    if provenance.task != task.name:
+    if provenance.uncut and task.needs_cut:
         raise HyperbenchError(
-            f"This submission was trained for {provenance.task}, not {task.name}. Each task has its own "
-            f"hypergraph, and one can hold the other's answers. {fix}"
+            f"This was trained on the uncut hypergraph, which holds the answers to {task.name}. {fix}"
+        )
+    if provenance.task != task.name and not (per_node and provenance.track == "label-free"):
+        raise HyperbenchError(
+            f"This submission was trained for {provenance.task}, not {task.name}, and only embeddings made "
+            f"without labels serve both. {fix}"
         )
 
 
@@ -64,7 +65,7 @@ def as_numbers(value: Any, what: str) -> np.ndarray:
 
 def fit_embeddings(value: Any, task: TaskData) -> np.ndarray:
     """`value` as nodes x dimensions. Reads no values."""
-    require_same_task(getattr(value, "provenance", None), task)
+    require_same_task(getattr(value, "provenance", None), task, per_node=True)
     array, num_nodes = as_numbers(value, "Embeddings"), task.hypergraph.num_nodes
     wanted = f"{task.dataset} needs one row for each of its {num_nodes:,} nodes"
     if array.ndim != 2 or not array.shape[1]:
@@ -83,18 +84,13 @@ def fit_embeddings(value: Any, task: TaskData) -> np.ndarray:
     return array
 
 
-def hash_embeddings(embeddings: np.ndarray) -> str:
-    """The SHA-256 of the shape and values, from one streaming pass that also refuses unusable values."""
-    digest, largest = hashlib.sha256(str(embeddings.shape).encode()), 0.0
-    for block, size in _checked_blocks(embeddings):
-        digest.update(block.data)
-        largest = max(largest, size)
-    if 0 < largest < MAGNITUDES[0]:
-        raise HyperbenchError(f"The embeddings' largest value is {largest:.1e}, too small. Scale them up.")
-    return digest.hexdigest()
+def require_finite(embeddings: np.ndarray) -> None:
+    deque(checked_blocks(np.asarray(embeddings)), maxlen=0)
 
 
-def _checked_blocks(embeddings: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+def checked_blocks(embeddings: np.ndarray) -> Iterator[np.ndarray]:
+    """All rows as float32, in one streaming pass that refuses unusable values."""
+    largest = 0.0
     for rows in chunks(len(embeddings), max(1, 2**18 // embeddings.shape[1])):
         raw = embeddings[rows]
         exact = raw if raw.dtype.itemsize > 4 else as_float32(raw)
@@ -107,7 +103,10 @@ def _checked_blocks(embeddings: np.ndarray) -> Iterator[tuple[np.ndarray, float]
                 f"The embeddings hold {cause}: {value} for node {rows.start + row}, dimension {column}. "
                 "Look for diverged training, a division by zero, a float16 overflow or huge features."
             )
-        yield np.ascontiguousarray(exact, "<f4"), size
+        largest = max(largest, size)
+        yield np.ascontiguousarray(exact, "<f4")
+    if 0 < largest < MAGNITUDES[0]:
+        raise HyperbenchError(f"The embeddings' largest value is {largest:.1e}, too small. Scale them up.")
 
 
 def fit_pair_scores(submission: PairScores, task: TaskData) -> PairScores:
@@ -142,11 +141,3 @@ def _fit_fold(submission: PairScores, task: TaskData, protocol: str, fold: int) 
         row = np.flatnonzero(~np.isfinite(scores))[0]
         raise HyperbenchError(f"{what} hold NaN or infinity, first for pair {row}. Give finite scores.")
     return scores
-
-
-def hash_pair_scores(submission: PairScores) -> str:
-    digest = hashlib.sha256()
-    for key, scores in submission.scores.items():
-        digest.update(scores_key(*key).encode())
-        digest.update(scores.data)
-    return digest.hexdigest()

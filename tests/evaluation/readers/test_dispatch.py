@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 import hyperbench
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.readers.dispatch import from_memory, read_submission
+from hyperbench.evaluation.readers.dispatch import as_submission
 from hyperbench.evaluation.saving import SUFFIXES, create_embeddings, save_submission, stamp
 from hyperbench.evaluation.submission import Embeddings, PairScores
 
@@ -60,25 +60,25 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_format_gives_the_rows_in_node_order(task, embeddings, tmp_path, name):
     WRITERS[name](tmp_path / name, embeddings)
-    np.testing.assert_array_equal(read_submission(tmp_path / name, task), embeddings)
+    np.testing.assert_array_equal(as_submission(tmp_path / name, task), embeddings)
 
 
 def test_frames_and_tensors_in_memory(task, embeddings):
     for value in (shuffled(embeddings, None), torch.tensor(embeddings).bfloat16().requires_grad_()):
-        np.testing.assert_array_equal(from_memory(value, task), embeddings)
+        np.testing.assert_array_equal(as_submission(value, task), embeddings)
 
 
 def test_source_ids_are_looked_up(task, embeddings, tmp_path):
     nodes = pq.read_table(task._archive.path / "nodes.parquet").to_pandas().sort_values("node")
     pd.DataFrame(embeddings, nodes["source_id"]).sort_index().to_csv(tmp_path / "z.csv")
-    np.testing.assert_array_equal(read_submission(tmp_path / "z.csv", task), embeddings)
+    np.testing.assert_array_equal(as_submission(tmp_path / "z.csv", task), embeddings)
 
 
 @pytest.mark.parametrize("name", ["half.npy", "bfloat.safetensors", "plain.npz", "named.csv", "bfloat.pt"])
 def test_large_files_end_up_mapped(task, embeddings, tmp_path, monkeypatch, name):
     monkeypatch.setattr("hyperbench.support.scratch.IN_MEMORY", 0)
     WRITERS[name](tmp_path / name, embeddings)
-    owner = read_submission(tmp_path / name, task)
+    owner = as_submission(tmp_path / name, task)
     np.testing.assert_array_equal(owner, embeddings)
     while isinstance(owner, np.ndarray):
         owner = owner.base
@@ -88,7 +88,7 @@ def test_large_files_end_up_mapped(task, embeddings, tmp_path, monkeypatch, name
 def test_safetensors_are_mapped_in_place(task, embeddings, tmp_path):
     path = tmp_path / "half.safetensors"
     WRITERS[path.name](path, embeddings)
-    found = read_submission(path, task)
+    found = as_submission(path, task)
     with path.open("r+b") as file:
         file.seek(-2, 2)
         file.write(np.float16(7).tobytes())
@@ -115,7 +115,7 @@ class Trap:
 def test_pickles_are_refused_unopened(task, tmp_path, name, write):
     write(tmp_path / name, Trap(tmp_path / "sprung"))
     with pytest.raises(HyperbenchError, match="pickle"):
-        read_submission(tmp_path / name, task)
+        as_submission(tmp_path / name, task)
     assert not (tmp_path / "sprung").exists()
 
 
@@ -128,7 +128,7 @@ def test_cut_files_are_refused(task, embeddings, tmp_path, name, share):
     WRITERS[name](path, embeddings)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(HyperbenchError):
-        read_submission(path, task)
+        as_submission(path, task)
 
 
 @pytest.mark.parametrize(
@@ -147,13 +147,13 @@ def test_cut_files_are_refused(task, embeddings, tmp_path, name, share):
 def test_bad_ids_are_refused(task, embeddings, tmp_path, change, cause):
     change(shuffled(embeddings)).to_csv(tmp_path / "z.csv")
     with pytest.raises(HyperbenchError, match=cause):
-        read_submission(tmp_path / "z.csv", task)
+        as_submission(tmp_path / "z.csv", task)
 
 
 def test_two_matrices_are_ambiguous(task, embeddings, tmp_path):
     np.savez(tmp_path / "z.npz", a=embeddings, b=embeddings)
     with pytest.raises(HyperbenchError, match="2 matrices"):
-        read_submission(tmp_path / "z.npz", task)
+        as_submission(tmp_path / "z.npz", task)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -162,11 +162,14 @@ def test_provenance_survives_a_copy_and_guards_the_task(task, embeddings, proven
     trained.provenance = provenance
     save_submission(trained, tmp_path / f"z{suffix}")
     copy = shutil.copyfile(tmp_path / f"z{suffix}", tmp_path / "copy")
-    found = read_submission(copy, task)
+    found = as_submission(copy, task)
     np.testing.assert_array_equal(found, embeddings)
     assert found.provenance == provenance
+    assert as_submission(copy, hyperbench.load("toy", task="clustering")).provenance == provenance
+    trained.provenance = provenance.model_copy(update={"track": "supervised"})
+    save_submission(trained, tmp_path / f"z{suffix}")
     with pytest.raises(HyperbenchError, match="trained for disambiguation, not clustering"):
-        read_submission(copy, hyperbench.load("toy", task="clustering"))
+        as_submission(tmp_path / f"z{suffix}", hyperbench.load("toy", task="clustering"))
 
 
 def test_a_stamped_file_is_still_an_npy(task, embeddings, provenance, tmp_path):
@@ -175,13 +178,13 @@ def test_a_stamped_file_is_still_an_npy(task, embeddings, provenance, tmp_path):
     stamp(path, provenance.model_copy(update={"hardware": "a much longer description"}))
     stamp(path, provenance)
     np.testing.assert_array_equal(np.load(path), embeddings)
-    assert read_submission(path, task).provenance == provenance
+    assert as_submission(path, task).provenance == provenance
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_pair_scores_round_trip(task, scores, provenance, tmp_path, suffix):
     save_submission(PairScores(scores, provenance), tmp_path / f"s{suffix}")
-    found = read_submission(tmp_path / f"s{suffix}", task)
+    found = as_submission(tmp_path / f"s{suffix}", task)
     np.testing.assert_equal(found.scores, scores)
     assert found.provenance == provenance
 
@@ -194,7 +197,7 @@ def test_a_table_of_scores_is_aligned_by_pair(task, scores, tmp_path):
         parts.append(pd.DataFrame(columns | {"Score": values}))
     frame = pd.concat(parts).sample(frac=1, random_state=0)
     frame.to_csv(tmp_path / "s.csv", index=False)
-    np.testing.assert_equal(read_submission(tmp_path / "s.csv", task).scores, scores)
+    np.testing.assert_equal(as_submission(tmp_path / "s.csv", task).scores, scores)
     frame[1:].to_csv(tmp_path / "s.csv")
     with pytest.raises(HyperbenchError, match="missing, repeated or unknown"):
-        read_submission(tmp_path / "s.csv", task)
+        as_submission(tmp_path / "s.csv", task)
