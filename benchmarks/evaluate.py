@@ -1,4 +1,4 @@
-"""Time the evaluator beside a plain one in torch and scikit-learn, on the same embeddings and pairs.
+"""Time the pair protocols beside a plain evaluator in torch and scikit-learn, on the same embeddings and pairs.
 
     python benchmarks/evaluate.py dblp
     python benchmarks/evaluate.py DATASET --no-baseline --dtype float16    # at scale
@@ -97,16 +97,22 @@ def command_line(*arguments):
 def compare(options, task, path):
     print(f"{task.dataset} {task.name}, {len(task.pairs('test')):,} test pairs in fold 0")
     for head in options.heads:
-        result, seconds, peak = command_line(options.dataset, path, "--task", task.name, "--head", head)
+        result, seconds, peak = command_line(
+            options.dataset,
+            path,
+            "--task",
+            task.name,
+            "--head",
+            head,
+            *(f"--protocol={name}" for name in task.protocols),
+        )
         print(f"  {head}, whole process, all folds: {seconds:.2f} s, {peak / 1e9:.2f} GB not backed by files")
         if options.no_baseline:
             continue
         embeddings = np.load(path)
-        task.evaluate(
-            embeddings, head=head
-        )  # Leaves imports out of the timing, as they are for the plain one.
+        task.evaluate(embeddings, head=head, protocols=task.protocols)  # Imports are not timed.
         start = time.perf_counter()
-        task.evaluate(embeddings, head=head)
+        task.evaluate(embeddings, head=head, protocols=task.protocols)
         ours = (time.perf_counter() - start) / (len(task.protocols) * len(task.folds))
         start = time.perf_counter()
         ap, _ = plain(task, embeddings, head)

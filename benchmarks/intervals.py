@@ -1,7 +1,8 @@
-"""How often the 95% interval holds the true AP, in simulations whose pairs share anchors at both ends.
+"""How often the 95% interval holds the true AP, in simulations.
 
-A pair's score is normal with variance 1, and a positive's is shifted up, so the true AP is an integral. A
-share of that variance comes from the anchors. A second, better submission tests the paired interval.
+Under `search`, an answer's rank is geometric. A pair's score is normal with variance 1, and a positive's is
+shifted up, so the true AP is an integral; a share of that variance comes from the anchors at its ends.
+A second, better submission tests the paired interval.
 
     python benchmarks/intervals.py --trials 2000
 """
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import norm
 
-from hyperbench.evaluation.bootstrap import influence, replicates
+from hyperbench.evaluation.bootstrap import influence, query_replicates, replicates
 from hyperbench.evaluation.result import interval
 from hyperbench.support.metrics import average_precision
 
@@ -78,10 +79,27 @@ def coverage(design: Design, trials: int) -> tuple[float, float]:
     return single, paired
 
 
+def search_coverage(queries: int, skill: float, trials: int) -> tuple[float, float, float]:
+    """The true AP, and the two coverages. `skill` is the chance that an answer ranks first."""
+    rng, skills, hits = np.random.default_rng(0), np.array([[skill], [1.1 * skill]]), []
+    truths = (-skills * np.log(skills) / (1 - skills))[:, 0]
+    for trial in range(trials):
+        luck = np.where(rng.random(queries) < 0.5, rng.random(queries), rng.random((2, queries)))
+        first, second = (
+            query_replicates(1 / ranks, trial) for ranks in np.ceil(np.log(luck) / np.log1p(-skills))
+        )
+        cases = (interval(first), truths[0]), (interval(second - first), truths[1] - truths[0])
+        hits.append([low <= truth <= high for (low, high), truth in cases])
+    return truths[0], *np.mean(hits, axis=0)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
     trials = parser.parse_args().trials
+    for queries, skill in ((70, 0.5), (1000, 0.8), (1000, 0.005)):
+        truth, single, paired = search_coverage(queries, skill, trials)
+        print(f"{queries} queries: true AP {truth:.3f}, covered {single:.1%}, difference {paired:.1%}")
     for name, design in DESIGNS.items():
         single, paired = coverage(design, trials)
         print(f"{name}: true AP {true_ap(design.shift):.3f}, covered {single:.1%}, difference {paired:.1%}")

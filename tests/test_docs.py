@@ -4,6 +4,7 @@ The commands of other blocks need raw dumps or take hours, so only their names a
 """
 
 import os
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -71,3 +72,10 @@ def test_other_commands_and_their_options_exist(arguments, cli):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_names_all_that_is_public_and_nothing_else():
+    text = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in hyperbench.__all__ if not re.search(rf"[`.]{name}\b", text)] == []
+    for name in re.findall(r"`((?:\w+\.){2}\w+)`", text.partition("## Further in")[2]):
+        assert callable(pkgutil.resolve_name(f"hyperbench.{name}"))
