@@ -1,4 +1,4 @@
-"""Time the pair protocols beside a plain evaluator in torch and scikit-learn, on the same embeddings and pairs.
+"""Time the pair protocols beside a plain evaluator in torch and scikit-learn, on the same embeddings.
 
     python benchmarks/evaluate.py dblp
     python benchmarks/evaluate.py DATASET --no-baseline --dtype float16    # at scale

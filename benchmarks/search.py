@@ -64,8 +64,9 @@ def clustering(task, path, sample):
     _, ours, peak = command_line(task.dataset, path, "--task", task.name, "--head", "cosine")
     _, product = timed(lambda: floor(table, search))
     print(
-        f"clustering {search.shape}: the command {ours:.2f} s, {peak / 1e9:.2f} GB; scikit-learn {peer:.0f} s "
-        f"({peer / ours:.1f}x); float64 product {product:.2f} s; largest gap in a query's AP {gap:.1e}"
+        f"clustering {search.shape}: the command {ours:.2f} s, {peak / 1e9:.2f} GB; "
+        f"scikit-learn {peer:.0f} s ({peer / ours:.1f}x); "
+        f"float64 product {product:.2f} s; largest gap in a query's AP {gap:.1e}"
     )
 
 
