@@ -3,8 +3,11 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,8 @@ from hyperbench.building.assemble import assemble
 from hyperbench.building.source import Builder, Job
 from hyperbench.datasets import catalog
 from hyperbench.datasets.cache import Slot, slots
+from hyperbench.datasets.catalog import Upstream
+from hyperbench.datasets.pinned_members import member_name, unpack_members
 from hyperbench.datasets.raw_files import by_name, expand, mismatch, record_all
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.plugins import load_plugin
@@ -62,7 +67,6 @@ def build_named(
         raise HyperbenchError(f"The {source} builder takes {'no' if paths else 'one or more'} input paths.")
     paths = sorted(set(map(_absolute, paths)))
     if listing := catalog.find(name, version):
-        plan = _listed_plan(listing, source, builder, options, paths)
         slot = Slot(name, listing.version)
     else:
         settings = builder.options.parse(options)
@@ -72,6 +76,8 @@ def build_named(
         plan = BuildPlan(source, builder, settings, tuple(paths), record_all(files))
         slot = Slot(name, version or max((slot.version for slot in slots(name)), default=1))
     with slot.locked():
+        if listing:
+            plan = _listed_plan(listing, slot, source, builder, options, paths)
         if force or not slot.path.exists():
             return carry_out(plan, slot, listing, memory)
         archive = Archive.open(slot.path)
@@ -148,7 +154,12 @@ def _file_options(settings: Settings) -> dict[str, Path]:
 
 
 def _listed_plan(
-    listing: catalog.Listing, source: str, builder: Builder, options: Mapping[str, Any], paths: Sequence[Path]
+    listing: catalog.Listing,
+    slot: Slot,
+    source: str,
+    builder: Builder,
+    options: Mapping[str, Any],
+    paths: Sequence[Path],
 ) -> BuildPlan:
     """The catalog's own recipe on the user's copies of its files; anything else cannot take its name."""
 
@@ -160,17 +171,34 @@ def _listed_plan(
     settings = builder.options.parse(listing.options)
     if builder.options.parse({**listing.options, **options}) != settings:
         raise refusal(f"its options are fixed: {settings}")
-    given, files = expand(paths), {}
-    for file in listing.files:
-        matches = [path for path in given if path.name == file.name]
-        if len(matches) != 1:
-            raise refusal(f"it needs one file named {file.name}, not {len(matches)}")
-        files[file.name] = matches[0]
-    inputs = record_all(files)
-    for file in listing.files:
-        if fault := mismatch(files[file.name], inputs[file.name], file):
-            raise refusal(f"{files[file.name]} is not its file: {fault}")
-    return BuildPlan(source, builder, settings, tuple(files.values()), inputs)
+    given = expand(paths)
+    inputs: dict[str, FileRecord] = {}
+
+    def take(wanted: Sequence[Upstream], name_of: Callable[[Path], str | None]) -> dict[str, Path]:
+        """Check the one given copy of each file."""
+        copies = defaultdict(list)
+        for path in given:
+            copies[name_of(path)].append(path)
+        for file in wanted:
+            if len(copies[file.name]) != 1:
+                raise refusal(f"it needs one file named {file.name}, not {len(copies[file.name])}")
+        taken = {file.name: copies[file.name][0] for file in wanted}
+        inputs.update(record_all(taken))
+        for file in wanted:
+            if fault := mismatch(taken[file.name], inputs[file.name], file):
+                raise refusal(f"{taken[file.name]} is not its file: {fault}")
+        return taken
+
+    files = take([file for file in listing.files if not file.members], attrgetter("name"))
+    for container in (file for file in listing.files if file.members):
+        if any(path.name == container.name for path in given):
+            (path,) = take([container], attrgetter("name")).values()
+            files |= (unpacked := unpack_members(path, container, slot.unpacked))
+            inputs.update(record_all(unpacked))
+        else:  # The user has unpacked it.
+            members = [Upstream(name=name, sha256=sha256) for name, sha256 in container.members.items()]
+            files |= take(members, partial(member_name, container))
+    return BuildPlan(source, builder, settings, tuple(files.values()), {name: inputs[name] for name in files})
 
 
 def _workspace(plan: BuildPlan, slot: Slot) -> Path:

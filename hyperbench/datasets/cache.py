@@ -43,6 +43,11 @@ class Slot:
         return self.work / "staging"
 
     @property
+    def unpacked(self) -> Path:
+        """Where the pinned members of a download lie during a build."""
+        return self.work / "unpacked"
+
+    @property
     def _replaced(self) -> Path:
         return self.work / "replaced"
 
@@ -80,7 +85,7 @@ class Slot:
     def _tidy(self) -> None:
         if self._replaced.exists() and not self.path.exists():
             self._replaced.rename(self.path)
-        for folder in (self.staging, self._replaced):
+        for folder in (self.staging, self.unpacked, self._replaced):
             shutil.rmtree(folder, ignore_errors=True)
         for folder in (self.downloads, self.work):
             with suppress(OSError):  # Only if it is empty.

@@ -23,7 +23,14 @@ class Upstream(Record):
     sha256: str | None = None
     git_blob: str | None = None
     max_size: int | None = None
-    """Where a download of unknown size is given up."""
+    """Where a download of unknown size is given up, and the unpacking of its `members`."""
+    members: dict[str, str | None] = Field(default_factory=dict)
+    """For a tar or zip file: the paths that the builder is given instead, each with its SHA-256 if known."""
+
+    @property
+    def hashes(self) -> dict[str, str | None]:
+        """Of the builder's inputs."""
+        return self.members or {self.name: self.sha256}
 
 
 class Listing(Record):
@@ -63,11 +70,12 @@ class Listing(Record):
         """Why the archive is not this dataset, if it is not."""
         recipe = manifest.recipe
         hashes = {name: record.sha256 for name, record in recipe.inputs.items()}
+        expected_hashes = (pair for file in self.files for pair in file.hashes.items())
         comparisons = [
             ("builder", recipe.builder, self.builder),
             ("synthetic flag", manifest.synthetic, self.synthetic),
             *((f"option {key}", recipe.options.get(key), value) for key, value in self.options.items()),
-            *((f"hash of {file.name}", hashes.get(file.name), file.sha256) for file in self.files),
+            *((f"hash of {name}", hashes.get(name), sha256) for name, sha256 in expected_hashes),
             *((key, counts_of(manifest)[key], value) for key, value in self.counts.items()),
             ("digest", manifest.digest, self.digest),
         ]

@@ -1,13 +1,16 @@
-"""Fetching one file from the first place that has it. It gets its name only once size and hash match."""
+"""Fetching a file from the first place that has it. It gets its name only once size and hash match."""
 
 import hashlib
 import math
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
@@ -28,6 +31,9 @@ BACKOFF = 0.5
 """Seconds before the first retry; each later wait is twice as long."""
 LONGEST_WAIT = 120
 TIMEOUTS = (10, 60)
+CONNECTIONS = 8
+SMALL = 64 << 20
+"""Bytes. A larger file fills the line by itself."""
 _NO_ANSWER = "no answer"
 
 Location = str | Path
@@ -48,6 +54,42 @@ class _Interrupted(Exception):
         self.wait = wait
 
 
+class _Watch:
+    """Shows one file's progress, and spends its pauses."""
+
+    def bar(self, label: str, total: int | None) -> AbstractContextManager[Callable[[float], None]]:
+        return progress(label, total, in_bytes=True)
+
+    def pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+@dataclass
+class _SharedWatch(_Watch):
+    """For one file of many. It adds each byte once to their bar, and gives up when they are `over`."""
+
+    advance: Callable[[float], None]
+    over: Event
+    furthest: float = 0
+
+    @contextmanager
+    def bar(self, label: str, total: int | None) -> Iterator[Callable[[float], None]]:
+        done = 0.0
+
+        def step(amount: float) -> None:
+            nonlocal done
+            self.pause(0)
+            done += amount
+            self.advance(max(0, done - self.furthest))
+            self.furthest = max(self.furthest, done)
+
+        yield step
+
+    def pause(self, seconds: float) -> None:
+        if self.over.wait(seconds):
+            raise CancelledError
+
+
 def on_mirrors(name: str) -> list[Location]:
     """Where each mirror of `HYPERBENCH_MIRROR` would keep the file `name`."""
     locations: list[Location] = []
@@ -66,25 +108,48 @@ class Fetcher:
 
     _silent: set[str] = field(default_factory=set)
 
-    def get(self, file: Upstream, locations: Iterable[Location], folder: Path) -> tuple[Path, FileRecord]:
+    def get_all(
+        self, files: Sequence[Upstream], locations: Callable[[Upstream], Iterable[Location]], folder: Path
+    ) -> list[tuple[Path, FileRecord]]:
+        """`get` for each file. The small ones come several at a time, under one bar."""
+        small, copies, over = [file for file in files if file.size and file.size <= SMALL], {}, Event()
+        if len(small) > 1:
+            total = sum(file.size or 0 for file in small)
+            with (
+                progress(f"Fetching {len(small)} files", total, in_bytes=True) as advance,
+                ThreadPoolExecutor(CONNECTIONS) as pool,
+            ):
+
+                def get(file: Upstream) -> tuple[str, tuple[Path, FileRecord]]:
+                    return file.name, self.get(file, locations(file), folder, _SharedWatch(advance, over))
+
+                try:
+                    copies = dict(pool.map(get, small))
+                finally:
+                    over.set()
+        return [copies.get(file.name) or self.get(file, locations(file), folder) for file in files]
+
+    def get(
+        self, file: Upstream, locations: Iterable[Location], folder: Path, watch: _Watch | None = None
+    ) -> tuple[Path, FileRecord]:
         """A good copy of `file`, and its hash. Downloads go to `folder`; local files stay put."""
-        target = folder / file.name
+        target, watch = folder / file.name, watch or _Watch()
         faults = []
         for location in [target, *locations] if target.exists() else locations:
             try:
                 if isinstance(location, Path):
-                    return location, _check(location, file)
-                return target, self._ask(location, file, target)
+                    return location, _check(location, file, watch)
+                return target, self._ask(location, file, target, watch)
             except _Refused as fault:
                 faults.append(f"\n  {shown(location)}: {fault}")
         raise Unavailable(f"Could not get {file.name}.{''.join(faults)}")
 
-    def _ask(self, url: str, file: Upstream, target: Path) -> FileRecord:
+    def _ask(self, url: str, file: Upstream, target: Path, watch: _Watch) -> FileRecord:
         host = url.split("/")[2]
         if host in self._silent:
             raise _Refused(_NO_ANSWER)
         try:
-            return _download(url, file, target)
+            return _download(url, file, target, watch)
         except _Refused as fault:
             if str(fault).startswith(_NO_ANSWER):
                 self._silent.add(host)
@@ -95,40 +160,40 @@ def shown(location: Location) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", str(location))  # A private mirror's password stays out of logs.
 
 
-def _check(path: Path, file: Upstream) -> FileRecord:
+def _check(path: Path, file: Upstream, watch: _Watch) -> FileRecord:
     if not path.is_file():
         raise _Refused("no such file")
     size = path.stat().st_size
-    with progress(f"Checking {file.name}", size, in_bytes=True) as advance:
+    with watch.bar(f"Checking {file.name}", size) as advance:
         found = record(path, advance)
     if fault := mismatch(path, found, file):
         raise _Refused(fault)
     return found
 
 
-def _download(url: str, file: Upstream, target: Path) -> FileRecord:
+def _download(url: str, file: Upstream, target: Path, watch: _Watch) -> FileRecord:
     # Bytes from two places may be joined only if a hash will vouch for the result.
     origin = (file.sha256 or hashlib.sha256(url.encode()).hexdigest())[:16]
     partial = target.with_name(f"{target.name}.{origin}.part")
     resumed = _size(partial) > 0
-    _transfer_with_retries(url, file, partial)
+    _transfer_with_retries(url, file, partial, watch)
     try:
-        found = _check(partial, file)
+        found = _check(partial, file, watch)
     except _Refused:
         _discard(partial)
         if resumed:  # The fault may lie in the bytes of the earlier attempt.
-            return _download(url, file, target)
+            return _download(url, file, target, watch)
         raise
     partial.replace(target)
     _discard(partial)
     return found
 
 
-def _transfer_with_retries(url: str, file: Upstream, partial: Path) -> None:
+def _transfer_with_retries(url: str, file: Upstream, partial: Path, watch: _Watch) -> None:
     failures, furthest = 0, _size(partial)
     while True:
         try:
-            return _transfer(url, file, partial)
+            return _transfer(url, file, partial, watch)
         except _Interrupted as fault:
             failures = 1 if _size(partial) > furthest else failures + 1
             furthest = max(furthest, _size(partial))
@@ -138,10 +203,10 @@ def _transfer_with_retries(url: str, file: Upstream, partial: Path) -> None:
             if failures == ATTEMPTS:
                 raise _Refused(f"{fault} ({ATTEMPTS} attempts)") from None
             note(f"{shown(url)}: {fault}. Trying again in {wait:g} s.")
-            time.sleep(wait)
+            watch.pause(wait)
 
 
-def _transfer(url: str, file: Upstream, partial: Path) -> None:
+def _transfer(url: str, file: Upstream, partial: Path, watch: _Watch) -> None:
     """One request, for the bytes that `partial` lacks."""
     validator = _validator_of(partial)
     start = _size(partial) if file.sha256 or validator.exists() else 0
@@ -161,7 +226,7 @@ def _transfer(url: str, file: Upstream, partial: Path) -> None:
             if not start:
                 partial.write_bytes(b"")
                 _remember_version(response, validator)
-            _receive(response, file, partial, file.size if total is None else total)
+            _receive(response, file, partial, file.size if total is None else total, watch)
     except requests.exceptions.SSLError:
         raise _Refused("its TLS certificate could not be verified") from None
     except (requests.ConnectionError, requests.Timeout):
@@ -202,11 +267,13 @@ def _remember_version(response: requests.Response, validator: Path) -> None:
         validator.unlink(missing_ok=True)
 
 
-def _receive(response: requests.Response, file: Upstream, partial: Path, total: int | None) -> None:
+def _receive(
+    response: requests.Response, file: Upstream, partial: Path, total: int | None, watch: _Watch
+) -> None:
     done = _size(partial)
     most = min(math.inf if total is None else total, file.max_size or math.inf)
     require_space(partial.parent, (total or done) - done, file.name)
-    with partial.open("ab") as out, progress(f"Fetching {file.name}", total, in_bytes=True) as advance:
+    with partial.open("ab") as out, watch.bar(f"Fetching {file.name}", total) as advance:
         advance(done)
         while block := response.raw.read1(1 << 20, decode_content=False):
             done += len(block)

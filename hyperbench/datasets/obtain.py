@@ -9,12 +9,14 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from hyperbench.archive.manifest import Record
+from hyperbench.archive.manifest import FileRecord, Record
 from hyperbench.archive.reader import Archive
 from hyperbench.datasets import catalog, release_format
 from hyperbench.datasets.cache import Slot, set_aside
 from hyperbench.datasets.catalog import Listing, Upstream
-from hyperbench.datasets.fetch import Fetcher, Unavailable, on_mirrors, shown
+from hyperbench.datasets.fetch import Fetcher, Location, Unavailable, on_mirrors, shown
+from hyperbench.datasets.pinned_members import unpack_members
+from hyperbench.datasets.raw_files import record_all
 from hyperbench.datasets.verify import verify
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.plugins import load_plugin
@@ -22,6 +24,7 @@ from hyperbench.support.progress import note
 from hyperbench.support.settings import describe
 
 _MAX_INDEX = 10**8
+_MOST_NAMES = 6
 R = TypeVar("R", bound=Record)
 
 
@@ -58,25 +61,33 @@ def follow_recipe(listing: Listing, fetcher: Fetcher) -> Archive:
     from hyperbench.datasets.build import BuildPlan, carry_out  # A release needs none of the building steps.
 
     slot = Slot(listing.name, listing.version)
-    paths, inputs = [], {}
-    for file in listing.files:
-        locations = on_mirrors(f"{listing.name}/{file.name}")
-        if file.url and not os.environ.get("HYPERBENCH_OFFLINE"):
-            locations.append(file.url)
-        try:
-            path, inputs[file.name] = fetcher.get(file, locations, slot.downloads)
-        except Unavailable as error:
-            raise HyperbenchError(f"{error}\n{_by_hand(listing)}") from None
-        paths.append(path)
+
+    def locations(file: Upstream) -> list[Location]:
+        upstream = [file.url] if file.url and not os.environ.get("HYPERBENCH_OFFLINE") else []
+        return [*on_mirrors(f"{listing.name}/{file.name}"), *upstream]
+
+    try:
+        copies = fetcher.get_all(listing.files, locations, slot.downloads)
+    except Unavailable as error:
+        raise HyperbenchError(f"{error}\n{_by_hand(listing)}") from None
+    files: dict[str, Path] = {}
+    inputs: dict[str, FileRecord] = {}
+    for file, (path, found) in zip(listing.files, copies, strict=True):
+        if file.members:
+            unpacked = unpack_members(path, file, slot.unpacked)
+            files, inputs = files | unpacked, inputs | record_all(unpacked)
+        else:
+            files[file.name], inputs[file.name] = path, found
     builder = load_plugin("builder", listing.builder)
-    plan = BuildPlan(
-        listing.builder, builder, builder.options.parse(listing.options), tuple(sorted(paths)), inputs
-    )
+    settings = builder.options.parse(listing.options)
+    plan = BuildPlan(listing.builder, builder, settings, tuple(sorted(files.values())), inputs)
     return carry_out(plan, slot, listing, None)
 
 
 def _by_hand(listing: Listing) -> str:
     names = ", ".join(file.name for file in listing.files)
+    if len(listing.files) > _MOST_NAMES:
+        names = f"the {len(listing.files)} files that `hyperbench info {listing.name}` lists"
     offline = "HYPERBENCH_OFFLINE is set, so only mirrors were asked. " * bool(
         os.environ.get("HYPERBENCH_OFFLINE")
     )

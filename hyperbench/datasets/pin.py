@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hyperbench.archive.manifest import FileRecord
 from hyperbench.datasets import catalog
 from hyperbench.datasets.api import cached
 from hyperbench.datasets.cache import Slot
@@ -29,8 +30,8 @@ def pin(reference: str, *, force: bool = False) -> Path:
     verify(archive)
     manifest = archive.manifest
     pinned = {
-        "files": [f.model_copy(update=manifest.recipe.inputs[f.name].model_dump()) for f in listing.files],
-        "size_bound": None,
+        "files": [_pinned(file, manifest.recipe.inputs) for file in listing.files],
+        "size_bound": listing.size_bound if any(file.members for file in listing.files) else None,
         "counts": catalog.counts_of(manifest),
         "digest": manifest.digest,
         "features": catalog.feature_hashes(manifest),
@@ -40,3 +41,9 @@ def pin(reference: str, *, force: bool = False) -> Path:
         path, listing.model_copy(update=pinned).model_dump_json(indent=2, exclude_defaults=True) + "\n"
     )
     return path
+
+
+def _pinned(file: catalog.Upstream, inputs: dict[str, FileRecord]) -> catalog.Upstream:
+    if file.members:
+        return file.model_copy(update={"members": {name: inputs[name].sha256 for name in file.members}})
+    return file.model_copy(update=inputs[file.name].model_dump())

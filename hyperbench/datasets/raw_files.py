@@ -10,6 +10,7 @@ from threading import Event
 
 from hyperbench.archive.manifest import FileRecord
 from hyperbench.datasets.catalog import Upstream
+from hyperbench.datasets.pinned_members import member_fault
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import progress
 
@@ -85,4 +86,4 @@ def mismatch(path: Path, found: FileRecord, expected: Upstream) -> str | None:
             blob = hashlib.file_digest(file, lambda: hashlib.sha1(b"blob %d\0" % found.size)).hexdigest()
         if blob != expected.git_blob:
             return f"its git blob id is {blob} instead of {expected.git_blob}"
-    return None
+    return member_fault(path, expected) if expected.members else None

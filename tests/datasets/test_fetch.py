@@ -1,6 +1,9 @@
 import hashlib
 import random
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -179,3 +182,49 @@ def test_mirrors_are_folders_or_urls(monkeypatch, tmp_path):
         "http://127.0.0.1:1/m/d/f%201",
         tmp_path / "a b/d/f 1",
     ]
+
+
+@pytest.fixture
+def many(server, folder, monkeypatch):
+    """Fetches 12 small files, and tells what the progress bars showed."""
+    bars = []
+
+    @contextmanager
+    def progress(label, total, in_bytes):
+        bars.append((label, total, steps := []))
+        yield steps.append
+
+    monkeypatch.setattr(fetch, "progress", progress)
+    server.files |= {f"f{number}": BODY for number in range(12)}
+    files = [PINNED.model_copy(update={"name": name}) for name in server.files]
+
+    def many():
+        copies = fetch.Fetcher().get_all(files, lambda file: [f"{server.url}/{file.name}"], folder)
+        assert [(path.name, path.read_bytes()) for path, _ in copies] == list(server.files.items())
+        return [(label, total, sum(steps)) for label, total, steps in bars]
+
+    return many
+
+
+def test_small_files_come_at_the_same_time_under_one_bar(server, many):
+    server.faults["f0"].append("stall")
+    server.faults["f3"] += ["cut", (503, {})]
+    with ThreadPoolExecutor(1) as pool:
+        bars = pool.submit(many)
+        deadline = time.monotonic() + 30
+        while ("f11", None) not in server.requests and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert ("f11", None) in server.requests
+        assert not bars.done()
+        server.go_on.set()
+        assert bars.result() == [("Fetching 12 files", 48_000, 48_000)]
+
+
+def test_one_missing_file_stops_the_rest_and_what_came_is_kept(server, many):
+    server.faults["f1"].append((404, {}))
+    server.faults["f2"].append((429, {"Retry-After": 100}))
+    with pytest.raises(HyperbenchError, match="Could not get f1"):
+        many()
+    server.faults.clear()
+    many()
+    assert server.requests.count(("f0", None)) == 1
