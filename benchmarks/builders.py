@@ -125,7 +125,8 @@ def work(side: str, source: str, folder: Path) -> None:
             hypergraph, labels = {"aminer": plain_aminer, "mag": plain_mag}[source](folder)
         else:
             job = Job((folder,), Path(workspace), parse_memory(None))
-            result = builder.read(job, builder.options(feature_width=128 if side == "features" else 0))
+            options = builder.options(feature_width=128 if side == "features" else 0, titles_only=True)
+            result = builder.read(job, options)
             hypergraph, labels = result.hypergraph, result.labels
         seconds, processor = time.perf_counter() - start, time.process_time() - processor
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

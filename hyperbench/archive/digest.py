@@ -1,7 +1,7 @@
 """The digest: what makes two archives the same dataset.
 
 It covers the builder, its options, the inputs' hashes and the values of all integer content. It leaves out
-the dataset's name, the inputs' file names, the features, and how anything is encoded on disk.
+the dataset's name, the inputs' file names, the features, the text, and how anything is encoded on disk.
 """
 
 import hashlib

@@ -5,6 +5,8 @@ LABELS = "labels.npy"
 """int32 class of each node, -1 for none."""
 DENSE_FEATURES = "features.npy"
 SPARSE_FEATURES = ("features.data.npy", "features.indices.npy", "features.indptr.npy")
+TEXT = ("text.offsets.npy", "text.data.npy")
+"""int64 offsets into the UTF-8 of the nodes' text. The first release wrote only the titles in `NODES`."""
 NODES = "nodes.parquet"
 """`node`, `source_id` (text) and, where the source has one, `title`."""
 HYPEREDGES = "hyperedges.parquet"

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from hyperbench.archive import layout
 from hyperbench.archive.manifest import FORMAT_VERSION, Manifest
+from hyperbench.archive.text import Text
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Features, Hypergraph, Rows
 from hyperbench.support.settings import describe
@@ -90,6 +91,14 @@ class Archive:
 
         arrays = tuple(self.array(name) for name in layout.SPARSE_FEATURES)
         return sp.csr_array(arrays, shape=(self.manifest.counts.num_nodes, record.width))
+
+    def text(self) -> Text | None:
+        if layout.TEXT[0] in self.manifest.files:
+            return Text(*map(self.array, layout.TEXT))
+        import pyarrow.parquet as pq
+
+        nodes = self.file(layout.NODES)
+        return Text.from_parquet(nodes, "title") if "title" in pq.read_schema(nodes).names else None
 
     def labels(self) -> np.ndarray | None:
         return self.array(layout.LABELS) if layout.LABELS in self.manifest.files else None

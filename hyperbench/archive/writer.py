@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,17 @@ import pyarrow.parquet as pq
 import scipy.sparse as sp
 
 from hyperbench.archive import layout
+from hyperbench.archive.columns import TEXT_COLUMNS, batches_of, texts_of
 from hyperbench.archive.manifest import FeatureRecord, FileRecord, Manifest
 from hyperbench.archive.reader import Pairs, View
+from hyperbench.archive.reorder import reordered
+from hyperbench.archive.text import Text
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Features, Rows, chunks
 from hyperbench.support.files import sha256, write_text
 
 _CHUNK_BYTES = 1 << 28
-_TABLE_ROWS = 1 << 22
-_TABLE_PASSES = 8
+_TABLE_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -91,24 +94,34 @@ class Writer:
         self._blocks(layout.DENSE_FEATURES, (len(order), width), stored, blocks())
         return FeatureRecord(width=width, dtype=stored.name, layout="dense", checksum=checksum.hexdigest())
 
+    def text(self, table: pa.Table | Path, order: np.ndarray) -> None:
+        lengths = []
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for texts in texts_of(table, TEXT_COLUMNS, _TABLE_ROWS):
+                lengths.append(np.diff(Text.from_arrow(texts).offsets))
+                yield pa.record_batch({"text": texts})
+
+        parts = reordered(batches(), order, self.folder)
+        offsets = np.zeros(len(order) + 1, np.int64)
+        np.cumsum(np.concatenate(lengths)[order], out=offsets[1:])
+        blocks = (Text.from_arrow(texts).data for part in parts for texts in part["text"].chunks)
+        self.array(layout.TEXT[0], offsets)
+        self._blocks(layout.TEXT[1], (int(offsets[-1]),), np.dtype(np.uint8), blocks)
+
     def source_ids(self, name: str, key: str, table: pa.Table | Path | None, order: np.ndarray) -> None:
         """The new id under `key`, beside the source's `source_id` and `title`."""
-        columns = ["source_id"]
-        if (
-            table is not None
-            and "title" in (pq.read_schema(table) if isinstance(table, Path) else table.schema).names
-        ):
-            columns.append("title")
-        schema = pa.schema([(key, pa.from_numpy_dtype(order.dtype)), *((c, pa.string()) for c in columns)])
+        if table is None:
+            parts = iter([pa.table({"source_id": order})])
+        else:
+            parts = reordered(batches_of(table, ["source_id", "title"], _TABLE_ROWS), order, self.folder)
+        first, start = next(parts), 0
+        columns = ((column, pa.string()) for column in first.column_names)
+        schema = pa.schema([(key, pa.from_numpy_dtype(order.dtype)), *columns])
         with pq.ParquetWriter(self.path(name), schema, use_dictionary=False) as file:
-            for part in chunks(len(order), max(_TABLE_ROWS, -(-len(order) // _TABLE_PASSES))):
-                rows = (
-                    pa.table({"source_id": order[part]})
-                    if table is None
-                    else _take(table, columns, order[part])
-                )
-                rows = rows.add_column(0, key, [np.arange(part.start, part.stop)])
-                file.write_table(rows.cast(schema))
+            for rows in chain([first], parts):
+                ids = np.arange(start, start := start + len(rows))
+                file.write_table(rows.add_column(0, key, [ids]).cast(schema))
 
     def classes(self, names: list[str]) -> None:
         table = pa.table(
@@ -127,22 +140,6 @@ class Writer:
 
     def manifest(self, manifest: Manifest) -> None:
         write_text(self.folder / layout.MANIFEST, manifest.model_dump_json(indent=2) + "\n")
-
-
-def _take(table: pa.Table | Path, columns: list[str], rows: np.ndarray) -> pa.Table:
-    """The given rows, in one pass that holds no others."""
-    if isinstance(table, Path):
-        batches = pq.ParquetFile(table).iter_batches(columns=columns)
-    else:
-        batches = table.select(columns).to_batches()
-    places = np.argsort(rows)
-    ascending, parts, start = rows[places], [], 0
-    for batch in batches:
-        first, last = np.searchsorted(ascending, np.array([start, start + len(batch)], ascending.dtype))
-        parts.append(batch.take(ascending[first:last] - start))
-        start += len(batch)
-    wide = pa.schema((column, pa.large_string()) for column in columns)
-    return pa.Table.from_batches(parts).cast(wide).take(np.argsort(places))
 
 
 def _require_finite(values: np.ndarray) -> None:

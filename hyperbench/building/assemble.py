@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from hyperbench.archive import layout
+from hyperbench.archive.columns import TEXT_COLUMNS, column_names
 from hyperbench.archive.digest import content_digest
 from hyperbench.archive.manifest import Counts, Manifest, ProtocolRecord, Recipe, TaskRecord, Terms
 from hyperbench.archive.reader import Archive, View
@@ -56,6 +57,8 @@ def assemble(
     with progress("Writing the archive", None):
         writer.source_ids(layout.NODES, "node", source.nodes, ids.node_order)
         writer.source_ids(layout.HYPEREDGES, "hyperedge", source.hyperedges, ids.hyperedge_order)
+        if source.text is not None:
+            writer.text(source.text, ids.node_order)
         num_classes = 0
         if source.labels is not None:
             num_classes = int(np.count_nonzero(np.bincount(source.labels[source.labels >= 0])))
@@ -158,6 +161,7 @@ def _validate(source: Source) -> None:
         ("labels", "nodes"),
         ("features", "nodes"),
         ("nodes", "nodes"),
+        ("text", "nodes"),
         ("hyperedges", "hyperedges"),
     ):
         value, expected = getattr(source, part), getattr(hypergraph, f"num_{kind}")
@@ -167,6 +171,8 @@ def _validate(source: Source) -> None:
                 raise HyperbenchError(f"The source has {expected:,} {kind} but {rows:,} rows of {part}.")
     if source.features is not None and (source.features.ndim != 2 or not source.features.shape[1]):
         raise HyperbenchError(f"Features must be nodes x dimensions, not of shape {source.features.shape}.")
+    if source.text is not None and not set(column_names(source.text)) & set(TEXT_COLUMNS):
+        raise HyperbenchError(f"The source's text needs one of the columns {', '.join(TEXT_COLUMNS)}.")
     if source.cut:
         given, origins = source.cut.hypergraph, source.cut.origins
         if given.num_nodes != hypergraph.num_nodes or len(origins) != given.num_hyperedges:

@@ -15,7 +15,7 @@ from hyperbench.support.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """A hypergraph with its large hyperedges cut in two."""
+    """A hypergraph with some of its hyperedges cut in two."""
 
     hypergraph: Hypergraph
     origins: np.ndarray
@@ -40,6 +40,11 @@ class Source:
     """The source's own cut for disambiguation, if it has one."""
     dropped: dict[str, int] = field(default_factory=dict)
     """Records left out, by reason."""
+    text: pa.Table | Path | None = None
+    """A row per node, with any of the columns `title`, `abstract` and `text`: a table or a Parquet file.
+
+    Those are joined by line breaks. Default: the `title` of `nodes`, if any.
+    """
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ def write_tables(task: TaskData, folder: Path, *, labels: bool, source_ids: bool
     write(_node_tables(task, labels, source_ids), folder / "nodes.parquet")
     if task.features is not None:
         write(_feature_tables(task.features), folder / "features.parquet")
+    if task.text is not None:
+        write(_text_tables(task.text.to_arrow()), folder / "text.parquet")
     if labels and layout.CLASSES in task._archive.manifest.files:
         shutil.copyfile(task._archive.file(layout.CLASSES), folder / "classes.parquet")
 
@@ -78,6 +80,11 @@ def _node_tables(task: TaskData, labels: bool, source_ids: bool) -> Iterator[pa.
             label = classes[table["node"].to_numpy()]
             table = table.append_column("label", pa.array(label, mask=label < 0))
         yield table
+
+
+def _text_tables(text: pa.Array) -> Iterator[pa.Table]:
+    for part in chunks(len(text), CHUNK // 16):
+        yield pa.table({"node": np.arange(part.start, part.stop), "text": text[part]})
 
 
 def _feature_tables(features: Features) -> Iterator[pa.Table]:

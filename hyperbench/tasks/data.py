@@ -7,6 +7,7 @@ import numpy as np
 
 from hyperbench.archive import layout
 from hyperbench.archive.reader import Archive, Pairs
+from hyperbench.archive.text import Text
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.hypergraph import Features, Hypergraph, Rows
 from hyperbench.names import NUM_FOLDS, SPLITS, TASKS
@@ -119,6 +120,11 @@ class TaskData:
     @cached_property
     def _own_features(self) -> Features | None:
         return self._archive.features()
+
+    @cached_property
+    def text(self) -> Text | None:
+        """Each node's title and, on the next line, its abstract."""
+        return self._archive.text()
 
     def search(self, split: str = "test", *, labels: bool = False) -> Search:
         """One split's queries and candidates. Test candidates come without groups unless `labels` is set."""

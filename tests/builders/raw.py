@@ -5,8 +5,10 @@ import hashlib
 import tempfile
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hyperbench.archive.columns import TEXT_COLUMNS, texts_of
 from hyperbench.building.source import Job
 from hyperbench.support.plugins import load_plugin
 
@@ -49,3 +51,15 @@ def titles(source):
 
 def pseudonym(name):
     return hashlib.sha256(name.encode()).hexdigest()[:24]
+
+
+def texts(source):
+    strings = pa.concat_arrays(texts_of(source.text, TEXT_COLUMNS, 100)).to_pylist()
+    return dict(zip(column(source.nodes), strings, strict=True))
+
+
+def readable(folder):
+    """All that the archive in `folder` holds as text, in lower case."""
+    tables = (str(pq.read_table(path).to_pydict()) for path in folder.glob("*.parquet"))
+    files = (path.read_text(errors="ignore") for path in (folder / "manifest.json", *folder.glob("text.*")))
+    return " ".join([*tables, *files]).lower()

@@ -82,7 +82,7 @@ def _json_reading(options: AminerOptions) -> Reading:
         fields = f"[{{'rank': -{weight}, 'place': i, 'name': {_name('f', 'name')}}} FOR f, i IN doc.fos]"
         label = f"list_min([field FOR field IN {fields} IF field.name NOT NULL]).name"
     abstract = ""
-    if options.abstracts:
+    if not options.titles_only:
         structure |= {"abstract": TEXT, "indexed_abstract": TEXT}
         abstract = f", coalesce(doc.abstract, {indexed_words('doc.indexed_abstract')}) AS abstract"
     # V10's bare names. An author object with no id is not known by its name.
@@ -105,7 +105,7 @@ def _tagged_query(options: AminerOptions) -> str:
         return f"nullif(trim(regexp_extract(text, '(?m)^#(?:{pattern})([^\\r\\n]*)', 1)), '')"
 
     label = tag("conf|c") if options.label == "venue" else "NULL::VARCHAR"
-    abstract = f", {tag('!')} AS abstract" if options.abstracts else ""
+    abstract = "" if options.titles_only else f", {tag('!')} AS abstract"
     return f"""
         SELECT position, node, {without_addresses("title")} AS title, {label} AS label,
             {pseudonyms("string_split(names, if(contains(names, ';'), ';', ','))")} AS authors {abstract},

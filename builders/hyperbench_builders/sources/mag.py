@@ -51,8 +51,9 @@ def read(job: Job, options: MagOptions) -> Source:
     needed += ["PaperFieldsOfStudy", "FieldsOfStudy"] if options.label == "field" else []
     needed += ["PaperAbstractsInvertedIndex"] if options.abstracts else []
     venues = ["Journals", "ConferenceSeries"] if options.label == "venue" else []
+    wanted = needed + venues + ([] if options.titles_only else ["PaperAbstractsInvertedIndex"])
     with stage_in(job) as staging:
-        found = scan(staging, partial(_reading, options), lambda path: _table(path) in needed + venues)
+        found = scan(staging, partial(_reading, options), lambda path: _table(path) in wanted)
         if missing := [f"{table}.txt" for table in needed if table not in found]:
             raise HyperbenchError(
                 f"Found no records of {' or '.join(missing)}. Give MAG's folder or all of these files. "
@@ -64,7 +65,7 @@ def read(job: Job, options: MagOptions) -> Source:
                 SELECT node, arg_max(field, (score, -field)) AS label FROM PaperFieldsOfStudy
                 SEMI JOIN (FROM FieldsOfStudy WHERE level = {options.field_level}) ON field = id GROUP BY node
             ) f USING (node)"""
-        if options.abstracts:
+        if "PaperAbstractsInvertedIndex" in found:
             papers = f"""SELECT * FROM ({papers}) LEFT JOIN (
                 SELECT node, min(abstract) AS abstract FROM PaperAbstractsInvertedIndex GROUP BY node
             ) USING (node)"""

@@ -64,7 +64,7 @@ def _wanted(path: str) -> bool:
 def _choose(options: OpenAlexOptions, member: Member) -> Reading:
     dates = re.findall(r"updated_date=(\d{4}-\d\d-\d\d)", member.path)
     keys = ["id", "title", "display_name", "publication_year", "publication_date", "updated_date"]
-    keys += ["is_paratext", "is_retracted", *["abstract_inverted_index"] * options.abstracts]
+    keys += ["is_paratext", "is_retracted", *["abstract_inverted_index"] * (not options.titles_only)]
     structure = dict.fromkeys(keys, TEXT) | {
         "authorships": [{"author": {"id": TEXT}}],
         "primary_location": {"source": _NAMED},
@@ -88,7 +88,7 @@ def _query(options: OpenAlexOptions, date: str) -> str:
     label = {"venue": "primary_location.source", "topic": "primary_topic"}.get(
         options.label, f"primary_topic.{options.label}"
     )
-    abstract = f", {inverted_words('abstract_inverted_index')} AS abstract" if options.abstracts else ""
+    abstract = "" if options.titles_only else f", {inverted_words('abstract_inverted_index')} AS abstract"
     short = "replace({}, 'https://openalex.org/', '')".format
     return f"""
         SELECT position, node, {without_addresses("text")} AS title, {short(f"{label}.id")} AS label,

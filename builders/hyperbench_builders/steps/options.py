@@ -1,5 +1,6 @@
 """Options that several builders share."""
 
+from operator import not_
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -30,9 +31,21 @@ class YearOptions(ClassOptions):
         return f"coalesce({' AND '.join(tests)}, false)" if tests else "true"
 
 
-class PaperOptions(YearOptions):
+class TextOptions(Settings):
     feature_width: int = Field(128, ge=0, le=1024, description="Features made from text; 0 for none.")
+
+
+class PaperOptions(TextOptions, YearOptions):
+    pass
 
 
 class AbstractOptions(PaperOptions):
     abstracts: bool = Field(False, description="Make features from abstracts as well as titles.")
+    # Recorded only when set, so that the same files and flags keep the digest that 0.1.0 gave them.
+    titles_only: bool = Field(False, exclude_if=not_, description="Skip abstracts, to save time and disk.")
+
+    @model_validator(mode="after")
+    def _abstracts_are_read(self) -> Self:
+        if self.abstracts and self.titles_only:
+            raise ValueError("choose either abstracts or titles_only")
+        return self

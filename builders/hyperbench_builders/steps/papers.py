@@ -10,7 +10,7 @@ from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import progress
 from hyperbench_builders.steps.id_map import to_source
-from hyperbench_builders.steps.options import PaperOptions, YearOptions
+from hyperbench_builders.steps.options import AbstractOptions, ClassOptions, TextOptions, YearOptions
 from hyperbench_builders.steps.text_features import text_features
 from hyperbench_builders.steps.workspace import Staging, write_part
 
@@ -27,16 +27,36 @@ def without_addresses(text: str) -> str:
     )
 
 
+def without_names(text: str, names: str) -> str:
+    """SQL: `text` without those of `names` that have two words or more, and so can hardly mean anything else.
+
+    An abstract can open with its list of authors, which would put names to the hyperedges.
+    """
+    found = f"[trim(name) FOR name IN {names} IF contains(trim(name), ' ') AND contains({text}, trim(name))]"
+    return f"list_reduce({found}, lambda rest, name: replace(rest, name, ''), {text})"
+
+
+def one_line(text: str) -> str:
+    """SQL: `text` with each run of white space as one space, and none at the ends."""
+    return rf"trim(regexp_replace({text}, '[\s\p{{Z}}]+', ' ', 'g'))"
+
+
+def pseudonym(key: str) -> str:
+    """SQL: an id that does not show the text that it is made from."""
+    return f"left(sha256({key}), 24)"
+
+
 def pseudonyms(names: str) -> str:
     """SQL: an id for each name in a list, for sources that know authors by name alone."""
     spelling = "nfc_normalize(trim(replace(name, chr(160), ' ')))"
-    return f"[left(sha256({spelling}), 24) FOR name IN {names} IF trim(name) <> '']"
+    return f"[{pseudonym(spelling)} FOR name IN {names} IF trim(name) <> '']"
 
 
 def inverted_words(index: str) -> str:
-    """SQL: the words of a JSON object from word to positions, each as often as it occurs."""
+    """SQL: the text that a JSON object from word to positions stands for."""
     entries = f"""map_entries(try(from_json({index}, '"MAP(VARCHAR, INTEGER[])"')))"""
-    return f"array_to_string(list_transform({entries}, lambda e: repeat(e.key || ' ', len(e.value))), '')"
+    words = f"flatten([[{{'place': place, 'word': e.key}} FOR place IN e.value] FOR e IN {entries}])"
+    return f"array_to_string([w.word FOR w IN list_sort({words})], ' ')"
 
 
 def indexed_words(abstract: str) -> str:
@@ -72,17 +92,22 @@ def distinct_papers(staging: Staging, table: str, preference: str = "") -> str:
         SELECT * FROM ({repeated}) QUALIFY row_number() OVER (PARTITION BY node ORDER BY {order}) = 1"""
 
 
-def to_papers(staging: Staging, papers: str, options: PaperOptions, incidences: str | None = None) -> Source:
+def to_papers(staging: Staging, papers: str, options: TextOptions, incidences: str | None = None) -> Source:
     """`papers` gives `node`, `title`, `label` and optionally `abstract`.
 
     Without `incidences`, it also gives `authors` and the `record` of `Staging.numbered`.
     """
+    if "abstract" in staging.columns(papers):
+        papers = f"SELECT * REPLACE ({without_addresses('abstract')} AS abstract) FROM ({papers})"
     if not incidences:
         papers = f"SELECT * RENAME (authors AS hyperedges) FROM ({papers})"
-    source = to_source(staging, incidences=incidences, nodes=papers, classes=options)
+    classes = options if isinstance(options, ClassOptions) else None
+    source = to_source(staging, incidences=incidences, nodes=papers, classes=classes)
     require_incidences(source)
     assert isinstance(source.nodes, Path)
-    return replace(source, features=text_features(staging, source.nodes, options.feature_width))
+    abstracts = options.abstracts if isinstance(options, AbstractOptions) else True
+    features = text_features(staging, source.nodes, options.feature_width, abstracts=abstracts)
+    return replace(source, features=features, text=source.nodes)
 
 
 def require_incidences(source: Source) -> None:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import scipy.sparse as sp
 
+from hyperbench.archive.columns import TEXT_COLUMNS, column_names, texts_of
 from hyperbench.support import draws
 from hyperbench.support.files import require_space
 from hyperbench.support.progress import note, progress
@@ -20,28 +21,29 @@ SAMPLE = 200_000
 """Texts that the model is fitted on."""
 VOCABULARY = 1 << 16
 _BATCH = 1 << 16
-_TEXT_COLUMNS = ("title", "abstract")
 _ASCII_WORDS = np.frombuffer(
     bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower(), np.uint8
 )
 
 
-def text_features(staging: Staging, table: Path, width: int) -> np.ndarray | None:
+def text_features(staging: Staging, table: Path, width: int, *, abstracts: bool = True) -> np.ndarray | None:
     """Mapped float16 rows of unit length (zero where no word is known) for the rows of a Parquet file."""
     count = pq.read_metadata(table).num_rows
     if width == 0:
         return None
+    columns = [
+        name for name in column_names(table) if name in TEXT_COLUMNS and (abstracts or name != "abstract")
+    ]
+    batches = partial(texts_of, table, columns, _BATCH if columns == ["title"] else max(1, _BATCH // 8))
 
     def work(folder: Path) -> bool:
         require_space(folder, 2 * count * width, "the text features")
         with progress("Fitting text features", None):
-            model = TextModel.fit(_sample(table, count), width)
+            model = TextModel.fit(_sample(batches(), count), width)
         if model is None:
             return False
         with progress("Making text features", count) as advance, (folder / "features").open("wb") as file:
-            for rows in in_order(
-                (partial(model.transform, texts) for texts in _texts(table)), staging.threads
-            ):
+            for rows in in_order((partial(model.transform, texts) for texts in batches()), staging.threads):
                 file.write(rows.data)
                 advance(len(rows))
         return True
@@ -117,17 +119,10 @@ def _frequencies(words: pa.ListArray, vocabulary: pa.Array) -> sp.csr_array:
     return counts
 
 
-def _texts(table: Path) -> Iterator[pa.Array]:
-    with pq.ParquetFile(table) as file:
-        columns = [name for name in _TEXT_COLUMNS if name in file.schema_arrow.names]
-        for batch in file.iter_batches(_BATCH // 8 if "abstract" in columns else _BATCH, columns=columns):
-            yield pc.binary_join_element_wise(*batch.columns, " ", null_handling="replace")
-
-
-def _sample(table: Path, count: int) -> pa.Array:
+def _sample(batches: Iterator[pa.Array], count: int) -> pa.Array:
     """About `SAMPLE` texts, chosen by a hash of their row."""
     chosen, start = [], 0
-    for texts in _texts(table):
+    for texts in batches:
         chosen.append(
             texts.filter(draws.uniform(np.arange(start, start + len(texts)), "text") < SAMPLE / count)
         )

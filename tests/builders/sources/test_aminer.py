@@ -4,12 +4,12 @@ import tarfile
 import zipfile
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 
 from hyperbench.errors import HyperbenchError
+from hyperbench_builders.sources.aminer import AminerOptions
 from hyperbench_builders.steps import id_map, scan
-from tests.builders.raw import hyperedges, labels, pseudonym, read, titles, write
+from tests.builders.raw import hyperedges, labels, pseudonym, read, readable, texts, titles, write
 
 NAMES = {"11": "Ada Quill", "12": "Bö Yarrow", "13": "Cy Zephyr", "": "Dee Nobody", None: "Eli Nobody"}
 # id, title, year, authors, venue, field, abstract
@@ -102,6 +102,27 @@ def test_every_container_with_author_ids_gives_the_same_source(tmp_path, version
     )
     fields = labels(read(tmp_path, "aminer", dump(tmp_path, version), label="field"))
     assert fields == {"1": "Mining", "2": "Web", "3": "Mining", "4": None}
+
+
+@pytest.mark.parametrize("version", ["v12", "v18", "oag"])
+def test_the_text_has_abstracts_that_the_features_do_not_use(tmp_path, version):
+    path = dump(
+        tmp_path, version, [*CORPUS, ("5", "Cuts", 2004, ["11"], "KDD", None, "b a b ada@example.org")]
+    )
+    source, short = (
+        read(tmp_path, "aminer", path, feature_width=2, titles_only=only) for only in (False, True)
+    )
+    assert list(texts(source).values())[:1] == ["Graphs \ncuts of trees"]
+    assert list(texts(source).values())[3:] == ["trees matter", "Cuts\nb a b "]
+    assert list(texts(short).values())[3:] == ["", "Cuts"]
+    assert np.array_equal(source.features, short.features)
+
+
+def test_titles_only_is_in_the_recipe_only_when_it_is_set():
+    assert "titles_only" not in AminerOptions().model_dump()
+    assert AminerOptions(titles_only=True).model_dump()["titles_only"]
+    with pytest.raises(HyperbenchError, match="either abstracts or titles_only"):
+        AminerOptions.parse({"abstracts": True, "titles_only": True})
 
 
 TAGGED = """3
@@ -260,17 +281,15 @@ def test_the_label_is_not_in_the_features(tmp_path):
     assert np.array_equal(first.features, second.features)
 
 
-def test_an_archive_holds_no_name_address_or_abstract(tmp_path, cli, empty_home):
+def test_an_archive_holds_no_name_or_address(tmp_path, cli, empty_home):
     path = dump(tmp_path, "v10", [*many(200)[5:], *CORPUS])
     result = cli("build", "aminer", path, "--name", "mine", "--abstracts", "--feature-width", 16)
     assert result.exit_code == 0, result.stderr
     (manifest,) = empty_home.rglob("manifest.json")
     assert json.loads(manifest.read_text())["features"]["width"] == 16
-    text = manifest.read_text() + "".join(
-        str(pq.read_table(t).to_pydict()) for t in manifest.parent.glob("*.parquet")
-    )
-    assert "Trees é" in text
-    assert not re.search("Quill|Yarrow|Nobody|example.org|secret", text)
+    text = readable(manifest.parent)
+    assert "trees é" in text
+    assert not re.search("quill|yarrow|nobody|example.org", text)
 
 
 @pytest.mark.parametrize("name", ["v12.json", "v13.json", "v18.jsonl"])

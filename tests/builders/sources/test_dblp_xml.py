@@ -5,7 +5,7 @@ import pytest
 
 from hyperbench.errors import HyperbenchError
 from hyperbench_builders.sources import dblp_xml
-from tests.builders.raw import hyperedges, labels, pseudonym, read, titles, write
+from tests.builders.raw import hyperedges, labels, pseudonym, read, texts, titles, write
 
 DOCUMENT = """<?xml version="1.0" encoding="ISO-8859-1"?>
 <!DOCTYPE dblp SYSTEM "C:\\users\\someone\\dblp.dtd">
@@ -39,7 +39,7 @@ def test_papers_and_people(tmp_path, monkeypatch, chunk):
         "journals/tods/1": "journals/tods",
         "phd/de/3": None,
     }
-    assert titles(source)["journals/tods/1"] == "On H2O & x2."
+    assert titles(source)["journals/tods/1"] == texts(source)["journals/tods/1"] == "On H2O & x2."
     assert source.dropped == {"not a paper": 2}
     assert titles(read(tmp_path, "dblp-xml", dump(tmp_path), min_year=2002)) == {"conf/icws/2": "Two"}
 

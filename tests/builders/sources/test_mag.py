@@ -5,7 +5,7 @@ import pytest
 
 from hyperbench.errors import HyperbenchError
 from hyperbench_builders.steps import id_map, scan
-from tests.builders.raw import hyperedges, labels, read, titles, write
+from tests.builders.raw import hyperedges, labels, read, texts, titles, write
 
 COLUMNS = """PaperId Rank Doi DocType PaperTitle OriginalTitle BookTitle Year Date OnlineDate Publisher
 JournalId ConferenceSeriesId ConferenceInstanceId Volume Issue FirstPage LastPage ReferenceCount CitationCount
@@ -72,6 +72,8 @@ def test_fields_abstracts_and_years(tmp_path):
         table(folder / f"nlp/PaperAbstractsInvertedIndex.txt.{part}", [(paper, index)])
     features = read(tmp_path, "mag", folder, abstracts=True, feature_width=2).features
     assert features.any(axis=1).tolist() == [True, True, False]
+    assert texts(read(tmp_path, "mag", folder))[30].endswith("\nshared")
+    assert "shared" not in texts(read(tmp_path, "mag", folder, titles_only=True))[30]
 
 
 @pytest.mark.parametrize("line", [b"7\tshort", b"x" + b"\t" * 25, b"\t" * 25])

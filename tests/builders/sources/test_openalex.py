@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hyperbench.errors import HyperbenchError
-from tests.builders.raw import hyperedges, labels, read, write
+from tests.builders.raw import hyperedges, labels, read, texts, write
 
 SITE = "https://openalex.org/"
 
@@ -59,6 +59,7 @@ def test_the_latest_record_wins(tmp_path, snapshot):
     assert hyperedges(source) == {"A1": {"W1", "W4"}, "A2": {"W4"}}
     assert labels(source) == {"W1": "S2", "W4": "S1", "W5": None}
     assert source.features.any(axis=1).tolist() == [True, True, False]
+    assert texts(read(tmp_path, "openalex", snapshot))["W1"] == 'shared " shared'
     assert source.dropped == {
         "author without an id": 3,
         "paratext": 1,
