@@ -10,7 +10,7 @@ from hyperbench.archive import layout
 from hyperbench.hypergraph import Hypergraph, chunks
 from hyperbench.names import SPLITS
 from hyperbench.support import draws
-from hyperbench.tasks.cut import SMALLEST_HALF, siblings
+from hyperbench.tasks.cut import SMALLEST_HALF, siblings, smallest_half
 from hyperbench.tasks.pair_keys import Unsupported, collect, distinct, pair_keys, shuffled, step
 from hyperbench.tasks.search import HELD_PERCENT, SEARCH, SearchRules
 from hyperbench.tasks.spec import TaskSpec
@@ -36,10 +36,11 @@ class Disambiguation:
         if len(self.siblings) < FEWEST_CUTS:
             raise Unsupported(
                 f"it needs {FEWEST_CUTS} hyperedges of more than {2 * SMALLEST_HALF} nodes, "
-                f"and there are {len(self.siblings)}."
+                f"or as many that the source itself cuts, and there are {len(self.siblings)}."
             )
         self.positives = pair_keys(self.siblings[:, 0], self.siblings[:, 1], self.width)
-        self.eligible = hypergraph.sizes() >= SMALLEST_HALF
+        sizes = hypergraph.sizes()
+        self.eligible = sizes >= smallest_half(sizes, self.siblings)
         self.eligible[self.siblings] = True
         self._shares: dict[int, np.ndarray] = {}
 

@@ -16,7 +16,8 @@ def test_each_recipe_fits_its_builder(path):
     assert all(file.url or listing.obtain for file in listing.files)
     assert listing.synthetic or (listing.personal_data and listing.biases)
     if listing.digest:
-        assert all(file.size and file.sha256 for file in listing.files)
+        assert all((file.size or file.max_size) and all(file.hashes.values()) for file in listing.files)
+        assert listing.download_size is not None
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,9 @@ def test_each_recipe_fits_its_builder(path):
         ("cora-ca", [2_708, 1_072, 4_585, 7]),
         ("dbis", [72_902, 60_694, 192_415, 464]),
         ("walmart-trips", [88_860, 69_906, 460_630, 11]),
+        ("acl", [103_514, 100_229, 359_916, 477]),
+        ("mag-10", [51_889, 80_198, 180_726, 10]),
+        ("trivago-4", [31_982, 52_924, 168_369, 0]),
     ],
 )
 def test_real_files_give_the_pinned_dataset(real_data, session_home, monkeypatch, name, counts):

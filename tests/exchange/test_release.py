@@ -84,4 +84,4 @@ def test_the_datasheet_is_current():
     for listing in catalog.listings():
         assert f"`{listing.name}`" in text
         assert (f"| {listing.name}@{listing.version} |" in generated) == (listing.status == "pinned")
-        assert (listing.digest or "")[:12] in generated
+        assert listing.status != "pinned" or listing.digest[:12] in generated

@@ -1,4 +1,4 @@
-"""Input files as byte streams, whether plain, gzipped, or inside folders, zip files and tar files."""
+"""Input files as byte streams, whether plain, gzip or xz, or inside folders, zip files and tar files."""
 
 import codecs
 import gzip
@@ -41,10 +41,14 @@ class Member:
         """Up to the first megabyte, without consuming it."""
         return self.stream.peek(_HEAD)
 
+    def head_lines(self) -> bytes:
+        """The whole lines of `head`, and so whole characters."""
+        return self.head().rpartition(b"\n")[0] or self.head()
+
 
 def plain_name(path: str) -> str:
-    """The file name in lower case, without `.gz`."""
-    return PurePosixPath(path).name.lower().removesuffix(".gz")
+    """The file name in lower case, without `.gz` or `.xz`."""
+    return PurePosixPath(path).name.lower().removesuffix(".gz").removesuffix(".xz")
 
 
 def truncated(path: str, detail: object) -> HyperbenchError:
@@ -120,6 +124,8 @@ def _unwrap(raw: _Watched, wanted: Callable[[str], object], depth: int = 0) -> I
     stream: io.BufferedReader[Any] = io.BufferedReader(raw, _HEAD)
     if stream.peek(2).startswith(b"\x1f\x8b"):
         stream = io.BufferedReader(_Watched(gzip.GzipFile(fileobj=stream), path), _HEAD)
+    elif stream.peek(6).startswith(b"\xfd7zXZ\0"):
+        stream = io.BufferedReader(_Watched(lzma.LZMAFile(stream), path), _HEAD)  # noqa: SIM115
     if not is_tar:
         if stream.peek(3).startswith(codecs.BOM_UTF8):  # Text goes on as bytes, past any codec.
             stream.read(3)

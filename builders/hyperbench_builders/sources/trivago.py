@@ -65,9 +65,8 @@ def read(job: Job, options: TrivagoOptions) -> Source:
 def _choose(options: TrivagoOptions, member: Member) -> Reading | None:
     if member.name.startswith("submission"):  # The challenge's example answer comes with the logs.
         return None
-    head = member.head().rpartition(b"\n")[0] or member.head()  # Whole lines, so whole characters.
     try:
-        dialect = find_dialect(io.BytesIO(head), member.path, list(_COLUMNS.values()))
+        dialect = find_dialect(io.BytesIO(member.head_lines()), member.path, list(_COLUMNS.values()))
     except UnicodeError:
         raise not_utf8(member.path) from None
     places = {name: at for at, name in reversed(dialect.names.items())}
