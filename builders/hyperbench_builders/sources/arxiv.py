@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.csv
 
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
@@ -34,20 +35,22 @@ _PAPER_ID = r"""CASE WHEN regexp_full_match(id, '[a-zA-Z.-]+/\d{7}') THEN id
 def read(job: Job, options: TextOptions) -> Source:
     with stage_in(job) as staging:
         staging.load("listings", "Reading papers", lambda: _listings(job))
-        title, abstract = (without_names(f"trim({column})", "names") for column in ("title", "abstract"))
-        # A paper that is here only through a cross-listing would leave its class incomplete.
-        query = f"""SELECT {_PAPER_ID} AS node, {without_addresses(title)} AS title,
-                CASE WHEN lower(trim(primary_cat)) IN (SELECT DISTINCT category FROM listings)
-                    THEN trim(primary_cat) END AS label,
-                {pseudonyms("names")} AS authors, {abstract} AS abstract
-            FROM (SELECT *, trim(arxiv_id) AS id, string_split(author_text, ',') AS names FROM listings)
+        rows = f"""SELECT *, {_PAPER_ID} AS node, string_split(author_text, ',') AS names
+            FROM (SELECT *, trim(arxiv_id) AS id FROM listings)
             WHERE concat(id, title, abstract, author_text) <> ''"""
-        fault = f"""SELECT [category, id] FROM (SELECT *, trim(arxiv_id) AS id FROM listings)
-            WHERE {_PAPER_ID} IS NULL AND (id <> '' OR title <> '' OR author_text <> '') ORDER BY 1"""
-        if found := staging.value(f"{fault} LIMIT 1"):
+        if found := staging.value(
+            f"SELECT [category, id] FROM ({rows}) WHERE node IS NULL ORDER BY 1 LIMIT 1"
+        ):
             raise HyperbenchError(
                 f"The file of {found[0]} has {found[1][:40]!r} for an arXiv id. Give it as it was published."
             )
+        title, abstract = (without_names(f"trim({column})", "names") for column in ("title", "abstract"))
+        # A paper that is here only through a cross-listing would leave its class incomplete.
+        query = f"""SELECT node, {without_addresses(title)} AS title,
+                CASE WHEN lower(trim(primary_cat)) IN (SELECT DISTINCT category FROM listings)
+                    THEN trim(primary_cat) END AS label,
+                {pseudonyms("names")} AS authors, {abstract} AS abstract
+            FROM ({rows})"""
         staging.numbered("papers", [staging.table("named", "Replacing names", query)])
         return to_papers(staging, distinct_papers(staging, "papers"), options)
 
@@ -66,12 +69,16 @@ def _rows(member: Member) -> Iterator[pa.RecordBatch]:
     try:
         dialect = find_dialect(io.BytesIO(member.head_lines()), member.path, [_COLUMNS])
         names = {at: name for at, name in dialect.names.items() if name in _COLUMNS}
-        for batch in read_rows(member.stream, replace(dialect, names=names)):
+        for batch in read_rows(member.stream, replace(dialect, names=names), _skip_if_blank):
             yield batch.rename_columns(list(names.values()))
     except UnicodeError:
         raise not_utf8(member.path) from None
     except pa.ArrowInvalid as error:
         raise truncated(member.path, ascii(str(error)[:80])) from None
+
+
+def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+    return "error" if row.text.strip() else "skip"
 
 
 BUILDER = Builder(

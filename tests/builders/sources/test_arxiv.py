@@ -25,7 +25,7 @@ FILES = {
 
 def category(folder, name, papers):
     frame = pd.DataFrame(papers, columns=COLUMNS).assign(comments="Two\nlines by Ada Quill")
-    text = frame[sorted(frame)].to_csv(sep="\t")
+    text = frame[sorted(frame)].to_csv(sep="\t") + "  \n"
     return write(folder / f"{name}.tsv.xz", lzma.compress(text.encode(), preset=0))
 
 
