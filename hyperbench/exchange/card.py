@@ -24,7 +24,7 @@ def card(release: Description) -> str:
         plain(release.summary),
         f"```sh\nHYPERBENCH_MIRROR=FOLDER_OR_URL hyperbench download {manifest.name}@{manifest.version}\n```",
         f"The digest is `{manifest.digest}`. The `.tar.zst.*` parts hold the whole archive. The Parquet "
-        "tables repeat each task's incidences and pairs for other tools, without the test labels.",
+        "tables repeat each task's incidences, queries, candidates and pairs, without the test answers.",
         "## Statistics",
         statistics([manifest]),
         "## Source",

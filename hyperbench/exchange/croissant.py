@@ -24,18 +24,26 @@ _CONTEXT = {
     "description": {"@container": "@language"},
     **{term: f"cr:{term}" for term in _TERMS.split()},
 }
+_SPLIT = ("sc:Text", "train, valid or test.")
+_END = ("sc:Integer", "A hyperedge (disambiguation) or a node (clustering).")
 _COLUMNS = {
+    "queries": {"split": _SPLIT, "query": _END},
+    "candidates": {
+        "split": _SPLIT,
+        "candidate": _END,
+        "group": ("sc:Integer", "A query's answers share its group; null for none, and in the test split."),
+    },
     "pairs": {
         "protocol": ("sc:Text", "paper or hard."),
         "fold": ("sc:Integer", "0 to 4."),
-        "split": ("sc:Text", "train, valid or test."),
-        "left": ("sc:Integer", "A hyperedge (disambiguation) or a node (clustering)."),
+        "split": _SPLIT,
+        "left": _END,
         "right": ("sc:Integer", "The other end of the pair."),
         "label": ("sc:Integer", "1 for a positive pair, 0 for a negative one; null for test pairs."),
     },
     "incidences": {
         "node": ("sc:Integer", "From 0."),
-        "hyperedge": ("sc:Integer", "From 0, in this task's hypergraph."),
+        "hyperedge": ("sc:Integer", "From 0, in the cut hypergraph."),
     },
 }
 

@@ -26,7 +26,7 @@ class RecordSet:
 
     task: str
     kind: str
-    """`pairs` or `incidences`."""
+    """`queries`, `candidates`, `pairs` or `incidences`."""
     file: str
 
 
@@ -48,7 +48,7 @@ class Description:
         kind = "synthetic hypergraph" if self.manifest.synthetic else "hypergraph"
         return (
             f"{about}A {kind} of {counts.num_nodes:,} nodes and {counts.num_hyperedges:,} hyperedges, "
-            f"with frozen pairs for {' and '.join(self.manifest.tasks)}."
+            f"with frozen splits for {' and '.join(self.manifest.tasks)}."
         )
 
     @property

@@ -75,6 +75,8 @@ def _write_tables(archive: Archive, folder: Path) -> list[RecordSet]:
     tables, stem = [], release_format.stem(archive.manifest.name, archive.manifest.version)
     for task in (TaskData(archive, name) for name in archive.manifest.tasks):
         contents = {
+            "queries": parquet.query_tables(task),
+            "candidates": parquet.candidate_tables(task, labels=False),
             "pairs": parquet.pair_tables(task, labels=False),
             "incidences": parquet.incidence_tables(task.hypergraph),
         }

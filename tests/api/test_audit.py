@@ -52,7 +52,8 @@ def test_a_small_sound_dataset_passes_though_common_neighbours_win_under_paper(s
     assert found["shortcuts"]["common neighbours"] > 0.75
     assert found["shortcuts"].pop("same partition") > 0.55
     assert found["shortcuts"] == sound.manifest.tasks["disambiguation"].protocols["paper"].shortcuts
-    assert "No leak found" in cli("audit", sound.path).stdout
+    printed = cli("audit", sound.path, "--partitions", 0).stdout
+    assert "hard: its negatives could not be matched" in printed and "What remains has no leak" in printed
 
 
 def test_feature_cosine_equals_a_dense_formula(sound):
@@ -72,7 +73,13 @@ def test_unshuffled_ids_are_caught(tmp_path, monkeypatch, cli):
     result = cli("audit", assembled(SOURCE, tmp_path / "out").path, "--partitions", 0)
     assert result.exit_code == 1
     assert "clustering/paper: id distance scores" in result.stderr
+    assert "clustering/search: id distance scores" in result.stderr
     assert "No leak" not in result.stdout
+
+
+def test_degrees_that_tell_the_class_are_caught_under_search(tmp_path):
+    source = Source(GRAPH, GRAPH.degrees() * 2 + np.arange(189) % 2)
+    assert "clustering/search: degree distance scores" in leaks(assembled(source, tmp_path / "out").path)
 
 
 def test_sorted_rows_are_caught(sound, tmp_path):

@@ -74,10 +74,24 @@ def test_chunks_hold_every_incidence_and_whole_hyperedges(pairs, size):
 def test_parquet_has_the_task_and_the_answers_only_on_request(toy, tmp_path, answers):
     hyperbench.export("toy", toy.name, "parquet", tmp_path, labels=answers, source_ids=answers)
     tables = {path.stem: pd.read_parquet(path) for path in tmp_path.iterdir()}
-    assert set(tables) == {"incidences", "pairs", "nodes", "features", *["classes"] * answers}
+    assert set(tables) == {
+        "incidences",
+        "queries",
+        "candidates",
+        "pairs",
+        "nodes",
+        "features",
+        *["classes"] * answers,
+    }
     assert list(tables["nodes"]) == ["node", *["source_id", "label"] * answers]
     assert tables["incidences"].groupby("hyperedge").node.agg(set).tolist() == members(toy.hypergraph)
     assert np.array_equal(np.stack(tables["features"].features), toy.features)
+    for split in ("train", "valid", "test"):
+        search, rows = toy.search(split, labels=answers), tables["candidates"].query("split == @split")
+        assert np.array_equal(tables["queries"].query("split == @split")["query"], search.queries)
+        assert np.array_equal(rows.candidate, search.candidates)
+        assert (rows.group.fillna(-1) == (-1 if search.groups is None else search.groups)).all()
+        assert rows.group.isna().all() == (split == "test" and not answers)
     pairs = tables["pairs"]
     assert pairs.label.isna().equals((pairs.split == "test") & (not answers))
     for split in ("train", "test") if answers else ("train",):
