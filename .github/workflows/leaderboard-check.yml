@@ -1,10 +1,10 @@
-# Checks the entries of a pull request without running any of its code. The event takes this file from the
-# target branch, the checker is installed from that branch, and only then do the changes under leaderboard/
-# arrive, as data. Never check out or install the pull request here.
+# Checks the entries of a pull request. The checker is installed from the target branch, and only then do the
+# changes under leaderboard/ arrive, as data. GitHub takes this file itself from the pull request, so a pass
+# says nothing about one that also changes .github/. The job has no secrets, and its token only reads.
 name: Check leaderboard entries
 
 on:
-  pull_request_target:
+  pull_request:
     paths: ["leaderboard/**"]
 
 permissions:
@@ -20,6 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
+          ref: ${{ github.base_ref }}
           fetch-depth: 0
       - uses: actions/setup-python@v5
         with:

@@ -4,7 +4,7 @@ name: Publish the leaderboard
 on:
   push:
     branches: [main]
-    paths: ["leaderboard/**", "hyperbench/leaderboard/**", "hyperbench/datasets/recipes/**"]
+    paths: ["leaderboard/**", "hyperbench/**"]
   workflow_dispatch:
 
 permissions:
@@ -23,8 +23,8 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install the site's builder
-        run: pip install --no-deps . && pip install click jinja2 numpy platformdirs pydantic rich
-      - run: hyperbench leaderboard build --leaderboard leaderboard --out site
+        run: pip install .
+      - run: hyperbench leaderboard build --leaderboard leaderboard --out site --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site

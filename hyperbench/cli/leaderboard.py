@@ -10,17 +10,18 @@ from hyperbench.cli.common import device_option, json_option, print_json, print_
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.leaderboard.board import ENTRIES, VERIFIED, Board, is_board, refuse_maintainer_edits
 from hyperbench.leaderboard.entry import TRACKS, to_json
-from hyperbench.leaderboard.ranking import tables
-from hyperbench.leaderboard.render import formats
+from hyperbench.leaderboard.ranking import core_suite, tables
+from hyperbench.leaderboard.render import formats, records, sheets
 from hyperbench.names import TASKS
 from hyperbench.support.files import write_text
 from hyperbench.support.progress import note
 from hyperbench.tasks.protocols import PAIR_PROTOCOLS
+from hyperbench.tasks.search import SEARCH
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
-_TEXTS = {"markdown": formats.markdown, "latex": formats.latex, "csv": formats.as_csv}
+_TEXTS = {"markdown": formats.markdown, "latex": formats.latex}
 
 
 def board_option(kind: click.Path = _FOLDER) -> Any:
@@ -44,19 +45,36 @@ def leaderboard_command() -> None:
 @click.argument("name", metavar="[DATASET]", required=False)
 @click.option("--dataset", help="The same as DATASET.")
 @click.option("--task", type=click.Choice(TASKS))
-@click.option("--protocol", type=click.Choice(list(PAIR_PROTOCOLS)), help="Default: hard, then paper.")
+@click.option("--overall", is_flag=True, help="Only the table of mean ranks on the core suite.")
+@click.option(
+    "--protocol",
+    type=click.Choice([SEARCH, *PAIR_PROTOCOLS]),
+    default=SEARCH,
+    help="Order by a pair protocol's scores, which give no ranks.",
+)
 @click.option("--track", type=click.Choice(TRACKS), help="Rank within one track.")
-@click.option("--format", "form", type=click.Choice(["table", *_TEXTS, "json"]), default="table")
+@click.option("--format", "form", type=click.Choice(["table", *_TEXTS, "csv", "json"]), default="table")
 @json_option
 @board_option()
 def show(
-    name: str | None, track: str | None, form: str, as_json: bool, folder: Path | None, **wanted: str | None
+    name: str | None,
+    track: str | None,
+    protocol: str,
+    overall: bool,
+    form: str,
+    as_json: bool,
+    folder: Path | None,
+    **wanted: str | None,
 ) -> None:
     """Print the rankings."""
     board = Board.open(folder)
     for fault in board.faults:
         note(f"Left out {fault}")
-    everything, dataset = tables(board, track), name or wanted["dataset"]
+    everything, dataset = tables(board, track, protocol), name or wanted["dataset"]
+    if overall and (dataset or protocol != SEARCH):
+        raise HyperbenchError(
+            "The overall table ranks by search on the core suite. Name no dataset or protocol."
+        )
     if dataset:
         if any(listing.synthetic and listing.name == dataset for listing in board.listings):
             raise HyperbenchError(f"{dataset} is synthetic, and the leaderboard has real data only.")
@@ -65,20 +83,24 @@ def show(
     chosen = [
         table
         for table in everything
-        if dataset in (None, table.dataset, table.listing.name)
-        and wanted["task"] in (None, table.task)
-        and wanted["protocol"] in (None, table.protocol)
+        if dataset in (None, table.dataset, table.listing.name) and wanted["task"] in (None, table.task)
     ]
+    suite = core_suite(board, chosen)
     if as_json or form == "json":
-        print_json(formats.as_json(chosen))
-    elif form in _TEXTS:
-        click.echo(_TEXTS[form](chosen), nl=False)
+        print_json(records.of_overall(suite) if overall else records.of_tables(chosen))
+    elif form == "csv":
+        click.echo(records.overall_csv(suite) if overall else records.tables_csv(chosen), nl=False)
     else:
-        for title, table in formats.sections(chosen):
-            click.secho(title, bold=True)
-            if table.rows:
-                print_table(formats.HEADER, map(formats.cells, table.rows))
-            click.echo("\n".join([*formats.notes(table), ""]))
+        printed = [sheets.overall(suite)] if overall or (suite and not dataset and protocol == SEARCH) else []
+        printed += [] if overall else sheets.of_tables(board, chosen)
+        if form in _TEXTS:
+            click.echo(_TEXTS[form](printed), nl=False)
+            return
+        for sheet in printed:
+            click.secho(sheet.title, bold=True)
+            if sheet.rows:
+                print_table(sheet.header, sheet.rows)
+            click.echo("\n".join([*sheet.notes, ""]))
 
 
 @leaderboard_command.command()
@@ -146,12 +168,13 @@ def fill_command(retry: bool, dry_run: bool, device: str, folder: Path | None, *
 
 @leaderboard_command.command()
 @click.option("--out", type=NEW_FOLDER, help="The site's folder. Default: site/, beside the board.")
+@click.option("--repository", metavar="URL", help="The project's repository, for the site to link to.")
 @board_option()
-def build(out: Path | None, folder: Path | None) -> None:
+def build(out: Path | None, repository: str | None, folder: Path | None) -> None:
     """Write the board's README.md and the static site."""
     from hyperbench.leaderboard.render import site
 
     board = Board.open(folder)
     _say_whose_entries(board)
-    for path in site.build(board, out or board.folder.resolve().parent / "site"):
+    for path in site.build(board, out or board.folder.resolve().parent / "site", repository):
         click.echo(f"Wrote {os.path.relpath(path)}")

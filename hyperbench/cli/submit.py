@@ -10,6 +10,7 @@ import click
 
 from hyperbench.cli.common import set_option
 from hyperbench.cli.leaderboard import NEW_FOLDER, board_option
+from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.result import Result
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import PLAN, Board
@@ -32,12 +33,14 @@ from hyperbench.leaderboard.submit import make_entries, save_entries
 @click.option("--paper", "--paper-url", "paper_url", metavar="URL", help="Link to the paper.")
 @click.option("--files", "submission_url", metavar="URL", help="Link to the scored files, for rescoring.")
 @click.option("--command", help="The command that repeats the run.")
-@click.option("--track", type=click.Choice(TRACKS), help="Default: supervised for pair scores only.")
+@click.option(
+    "--track", type=click.Choice(TRACKS), help="Default: as recorded, or supervised for pair scores only."
+)
 @click.option("--outside-data", metavar="WHAT", help="Data or pretrained models used besides the task's own.")
 @set_option("A setting of your method.")
-@click.option("--search-budget", type=int, help="How many configurations you compared on validation pairs.")
-@click.option("--seed", "seeds", type=int, multiple=True, help="Repeat it for each RESULT, in order.")
-@click.option("--seconds", type=float, help="Training time of one run.")
+@click.option("--search-budget", type=int, help="How many configurations you compared on validation data.")
+@click.option("--seed", "seeds", type=int, multiple=True, help="One for each RESULT, in order: --seed 0 1 2.")
+@click.option("--seconds", type=float, help="Time to train one model.")
 @click.option("--peak-memory", type=click.FloatRange(0, 1e9), metavar="GB", help="Of one run.")
 @click.option("--hardware", help="What it was trained on.")
 @click.option(
@@ -52,6 +55,7 @@ def submit_command(paths: tuple[Path, ...], force: bool, folder: Path | None, **
     """
     stated["settings"] = stated["settings"] or None
     stated["authors"] = _names(stated["authors"])
+    paths, stated["seeds"] = _part_seeds(paths, stated["seeds"])
     if (gigabytes := stated.pop("peak_memory")) is not None:
         stated["peak_memory"] = round(gigabytes * 1e9, 0)
     results, board = [Result.load(path) for path in paths], Board.open(folder)
@@ -59,6 +63,8 @@ def submit_command(paths: tuple[Path, ...], force: bool, folder: Path | None, **
     written = [os.path.relpath(path) for path in save_entries(board, entries, force=force)]
     for path, entry in zip(written, entries, strict=True):
         click.echo(f"Wrote {path}\n  Authors: {'; '.join(entry.authors)}\n  Runs: {len(entry.runs)}")
+        if entry.unranked:
+            click.echo(f"  It will be shown but not ranked: {entry.unranked}.")
         if earlier := board.entries.get(entry.name):
             click.echo(f"  It replaces an entry by {earlier.byline}, with runs: {len(earlier.runs)}")
     for dataset in {entry.dataset for entry in entries if board.faults_of(entry)}:
@@ -76,6 +82,14 @@ def submit_command(paths: tuple[Path, ...], force: bool, folder: Path | None, **
         f"  git switch -c {entries[0].name}\n  git add {shlex.join(written)}\n"
         f"  git commit -m 'Add {entries[0].name}'\n  git push -u origin HEAD\n  gh pr create --fill"
     )
+
+
+def _part_seeds(paths: tuple[Path, ...], seeds: tuple[int, ...]) -> tuple[tuple[Path, ...], tuple[int, ...]]:
+    """An option takes one value, so the 1 of `--seed 0 1` arrives among the paths."""
+    more = [path for path in paths if seeds and str(path).isdecimal() and not path.is_file()]
+    if more and len(seeds) > 1:
+        raise HyperbenchError("The order of the seeds is unclear. Write --seed 0 1 2, or --seed before each.")
+    return tuple(path for path in paths if path not in more), (*seeds, *(int(str(path)) for path in more))
 
 
 def _names(values: tuple[str, ...]) -> list[str]:

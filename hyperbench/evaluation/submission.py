@@ -43,6 +43,8 @@ class Provenance(OnHypergraph):
     seed: int
     search: dict[str, list[JsonValue]] = Field(default={})
     """The values tried for each setting that was chosen on validation queries."""
+    budget: int = 1
+    """The method's: how many configurations were compared to choose its defaults."""
     chosen: dict[str, dict[str, JsonValue]] = Field(default={})
     """For a supervised method, the settings that validation chose for each `protocol/fold`."""
     seconds: float

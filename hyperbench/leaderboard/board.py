@@ -14,6 +14,7 @@ from hyperbench.errors import HyperbenchError
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.entry import MAX_BYTES, Entry, Unrunnable, Verification
 from hyperbench.leaderboard.plan import Plan, PlannedRun
+from hyperbench.names import TASKS
 from hyperbench.support.settings import describe
 
 ENTRIES, VERIFIED, UNRUNNABLE, PLAN = "entries", "verified", "unrunnable", "plan.json"
@@ -36,6 +37,12 @@ def local_folder() -> Path:
 
 def is_board(folder: Path) -> bool:
     return (folder / ENTRIES).is_dir() or (folder / PLAN).is_file()
+
+
+def tasks_of(listing: catalog.Listing) -> list[str]:
+    """Those that have a table. A dataset without classes has no clustering."""
+    classless = listing.counts.get("num_classes") == 0
+    return [task for task in TASKS if not (listing.synthetic or (classless and task == "clustering"))]
 
 
 def read_record(path: Path, kind: type[R]) -> R:
@@ -64,6 +71,7 @@ class Board:
     unrunnable: dict[str, Unrunnable] = field(default_factory=dict)
     plan: Plan = field(default_factory=Plan)
     faults: list[str] = field(default_factory=list)
+    _by_values: dict[tuple[str, ...], list[Entry]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def open(cls, folder: Path | None = None, prefix: str = "") -> "Board":
@@ -79,16 +87,14 @@ class Board:
 
     def faults_of(self, entry: Entry) -> list[str]:
         """Why `entry` could not join the board, in place of any entry of its name."""
-        name, key = entry.name, (entry.digest, entry.task)
-        rivals = [
-            rival
-            for stem, rival in self.entries.items()
-            if (rival.digest, rival.task) == key and stem != name
-        ]
+        alike = (rival for key in _value_keys(entry) for rival in self._by_values.get(key, ()))
+        # A local entry may have taken the place of a published one.
+        rivals = {rival.name: rival for rival in alike if self.entries[rival.name] is rival}
+        rivals.pop(entry.name, None)
         return [
             *checks.dataset_faults(entry, self.listings),
             *checks.content_faults(entry),
-            *checks.rival_faults(entry, rivals),
+            *checks.rival_faults(entry, list(rivals.values())),
         ]
 
     def entry(self, reference: Path) -> Entry:
@@ -116,8 +122,18 @@ class Board:
     def status(self, entry: Entry) -> str:
         return record.status if (record := self.verification(entry)) else SELF_REPORTED
 
-    def has(self, run: PlannedRun) -> bool:
+    def planned(self) -> list[PlannedRun]:
+        """The plan's runs, but for tasks that their dataset lacks."""
+        tasks = {(listing.name, listing.version): tasks_of(listing) for listing in self.listings}
+        return [run for run in self.plan.runs() if run.task in tasks.get((run.dataset, run.version), TASKS)]
+
+    def current(self, run: PlannedRun) -> Entry | None:
+        """The entry that `run` adds to. A built-in method's that can no longer be ranked is replaced."""
         entry = self.entries.get(run.name)
+        return None if entry and entry.built_in and entry.unranked and not entry.reproduction else entry
+
+    def has(self, run: PlannedRun) -> bool:
+        entry = self.current(run)
         return entry is not None and any(made.seed == run.seed for made in entry.runs)
 
     def path(self, kind: str, name: str) -> Path:
@@ -132,6 +148,8 @@ class Board:
                 self.refuse(path, fault)
             if not faults:
                 self.entries[entry.name] = entry
+                for key in _value_keys(entry):
+                    self._by_values.setdefault(key, []).append(entry)
         for path, record in self._read(_files(folder / VERIFIED, prefix), Verification):
             self.verified[path.stem] = record
         for path, refusal in self._read(_files(folder / UNRUNNABLE, prefix), Unrunnable):
@@ -163,6 +181,10 @@ def refuse_maintainer_edits(board: Board, base: Path) -> None:
         ours, theirs = base / name, board.folder / name
         if not (ours.is_file() and theirs.is_file() and ours.read_bytes() == theirs.read_bytes()):
             board.refuse(theirs, "Only a maintainer may award a status or change this file. Undo the change.")
+
+
+def _value_keys(entry: Entry) -> list[tuple[str, ...]]:
+    return [(entry.digest, entry.task, entry.variant, run.sha256) for run in entry.runs]
 
 
 def _files(folder: Path, prefix: str) -> list[Path]:

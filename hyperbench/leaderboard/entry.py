@@ -10,16 +10,21 @@ from statistics import fmean, stdev
 from typing import Annotated, Literal, get_args
 from urllib.parse import urlsplit
 
-import numpy as np
 from pydantic import AfterValidator, Field, JsonValue
 
 from hyperbench.archive.manifest import Record
-from hyperbench.evaluation.result import ProtocolResult
+from hyperbench.evaluation.result import SCORES_HEAD, AnyResult, Kind, ProtocolResult, Scored, SearchResult
+from hyperbench.evaluation.submission import SwappedFeatures
+from hyperbench.tasks.protocols import PAIR_PROTOCOLS
+from hyperbench.tasks.search import SEARCH, VERSION
 
 MAX_BYTES = 200_000
 MAX_RUNS = 10
 Track = Literal["label-free", "supervised"]
 TRACKS: tuple[str, ...] = get_args(Track)
+COSINE, PROBE = "cosine", "probe"
+UNCUT, REPRODUCTION = "uncut", "reproduction"
+"""The variants of a method's entry. They are not ranked, and have names of their own."""
 
 
 def _one_line(text: str) -> str:
@@ -30,7 +35,7 @@ def _one_line(text: str) -> str:
     return text
 
 
-def _web_link(text: str) -> str:
+def web_link(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[\s<>\"\\]", text):
         raise ValueError("must be an http(s) link, such as https://example.org/my-net")
@@ -44,27 +49,40 @@ def _finite(value: JsonValue) -> JsonValue:
 
 Label = Annotated[str, Field(max_length=80), AfterValidator(_one_line)]
 Text = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
-Link = Annotated[Text, AfterValidator(_web_link)]
+Link = Annotated[Text, AfterValidator(web_link)]
 Value = Annotated[JsonValue, AfterValidator(_finite)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
-class EntryRun(Record):
+class EntryRun(Scored):
     """One trained submission and its scores."""
 
     seed: int | None
     sha256: Sha256
-    """Of the embeddings' or pair scores' values."""
+    """Of the submission's values."""
     seconds: Annotated[float, Field(ge=0, le=1e9)] | None
     peak_memory: Annotated[int, Field(ge=0, le=10**18)] | None
     hardware: Text | None
     chosen: dict[Label, dict[Label, Value]] = Field(default={})
-    """What the search chose, for all folds or for each `protocol/fold`."""
-    protocols: dict[Label, ProtocolResult] = Field(min_length=1)
+    """What validation chose, for all folds, for `search` or for each `protocol/fold`."""
+    protocols: dict[Label, AnyResult] = Field(min_length=1)
+
+    def ap(self, protocol: str, head: str = COSINE) -> float | None:
+        """Under a pair protocol, by `head` or else the submission's own scores. None if none is reported."""
+        scores = self.protocols.get(protocol)
+        if not isinstance(scores, ProtocolResult):
+            return scores.ap if scores else None
+        if scores.shortcut and scores.shortcut.ap > PAIR_PROTOCOLS[protocol].withheld_above:
+            return None
+        found = scores.heads.get(head) or scores.heads.get(SCORES_HEAD)
+        return found.ap if found else None
 
 
 class Entry(Record):
-    """It has no status: that is a `Verification`, which only a maintainer may add."""
+    """It has no status: that is a `Verification`, which only a maintainer may add.
+
+    A new field needs a default that older entries keep, or their fingerprints change.
+    """
 
     schema_version: Literal[1] = 1
     method: Label
@@ -79,7 +97,12 @@ class Entry(Record):
     digest: Label
     task: Label
     track: Track
-    kind: Literal["embeddings", "pair-scores"]
+    kind: Kind
+    uncut: bool | None = None
+    """None in entries from a release that gave clustering the uncut hypergraph. Read `saw_uncut`."""
+    reproduction: bool = False
+    """It belongs to the table that reproduces the paper."""
+    features: SwappedFeatures | None = None
     outside_data: Text | None
     """What was used besides the task's own data, such as a pretrained text model."""
     never_saw_uncut: bool = False
@@ -91,13 +114,37 @@ class Entry(Record):
     search: dict[Label, list[Value]] = Field(default={})
     """The values tried for each of the other settings."""
     search_budget: Annotated[int, Field(ge=1)] | None
-    """Configurations compared on validation pairs."""
+    """Configurations compared on validation data, those that chose the defaults included."""
     versions: dict[Label, Label]
     runs: list[EntryRun] = Field(min_length=1, max_length=MAX_RUNS)
 
     @property
     def name(self) -> str:
-        return entry_name(self.dataset, self.version, self.task, self.method)
+        return entry_name(self.dataset, self.version, self.task, self.method, self.variant)
+
+    @property
+    def slug(self) -> str:
+        """The same for all of a method's entries."""
+        return slug(self.method)
+
+    @property
+    def variant(self) -> str:
+        return REPRODUCTION if self.reproduction else UNCUT if self.uncut else ""
+
+    @property
+    def predates_search(self) -> bool:
+        return self.uncut is None and not self.runs[0].search
+
+    @property
+    def saw_uncut(self) -> bool:
+        return self.task == "clustering" if self.uncut is None else self.uncut
+
+    @property
+    def unranked(self) -> str | None:
+        """Why, if it is."""
+        if self.reproduction:
+            return "it reproduces the paper"
+        return why_unranked(self.runs[0].search, self.saw_uncut)
 
     @property
     def byline(self) -> str:
@@ -109,9 +156,9 @@ class Entry(Record):
         return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
 
     @property
-    def protocols(self) -> dict[str, ProtocolResult]:
-        """The first run's; all runs have the same names and shortcuts."""
-        return self.runs[0].protocols
+    def trained_once(self) -> bool:
+        """If not, `seconds` covers a search or a model for each pair fold, and compares with no other's."""
+        return not (self.search or (self.track == "supervised" and self.kind == "pair-scores"))
 
     @property
     def seconds(self) -> float | None:
@@ -122,26 +169,32 @@ class Entry(Record):
     def peak_memory(self) -> int | None:
         return max((run.peak_memory for run in self.runs if run.peak_memory is not None), default=None)
 
-    def mean(self, protocol: str, score: str = "ap") -> float:
-        return fmean(getattr(run.protocols[protocol], score) for run in self.runs)
+    def ap(self, protocol: str, head: str = COSINE) -> float | None:
+        """The mean over the seeds."""
+        known = [ap for run in self.runs if (ap := run.ap(protocol, head)) is not None]
+        return fmean(known) if len(known) == len(self.runs) else None
 
     def seed_std(self, protocol: str) -> float | None:
-        return stdev(run.protocols[protocol].ap for run in self.runs) if len(self.runs) > 1 else None
+        known = [ap for run in self.runs if (ap := run.ap(protocol)) is not None]
+        return stdev(known) if len(known) > 1 else None
 
-    def replicates(self, protocol: str) -> np.ndarray:
-        """Of the mean AP over the seeds."""
-        return np.mean([run.protocols[protocol].replicates for run in self.runs], axis=0)
+    def scores(self, protocol: str) -> list[AnyResult]:
+        """Each run's, for intervals. There are none where an older release kept the probe's replicates."""
+        found = [run.protocols[protocol] for run in self.runs if run.ap(protocol) is not None]
+        return [] if any(isinstance(each, ProtocolResult) and each.head == PROBE for each in found) else found
 
-    def how_to_repeat(self) -> str | None:
-        """The submitter's command, or the one that repeats a built-in method's first run."""
-        if self.command or not self.built_in:
-            return self.command
+    def how_to_repeat(self, run: EntryRun) -> str | None:
+        """The command that repeats a run of a built-in method."""
+        if not self.built_in:
+            return None
         words = ["hyperbench", "run", f"{self.dataset}@{self.version}", "--task", self.task]
-        words += ["--method", self.built_in, "--seed", str(self.runs[0].seed)]
+        words += ["--method", self.built_in, "--seed", str(run.seed)]
+        words += ["--uncut"] * self.saw_uncut + ["--tune"] * bool(self.search)
+        words += [] if run.pairs else ["--protocol", SEARCH]
         for key, value in self.settings.items():
             if value is not None:
                 words += ["--set", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]
-        return shlex.join(words + ["--tune"] * bool(self.search))
+        return shlex.join(words)
 
 
 class Verification(Record):
@@ -162,12 +215,29 @@ class Unrunnable(Record):
     hardware: Text
 
 
-def entry_name(dataset: str, version: int, task: str, method: str) -> str:
-    """The stem of an entry's file."""
+def why_unranked(search: SearchResult | None, uncut: bool) -> str | None:
+    if search is None:
+        return "it has no search score"
+    if search.version != VERSION:
+        return f"it was scored by version {search.version} of search, not {VERSION}"
+    return "it saw the uncut hypergraph" if uncut else None
+
+
+def only_head(reproduction: bool) -> str | None:
+    """The `head` to score embeddings with. The probe is slow, and only the paper's table shows it."""
+    return None if reproduction else COSINE
+
+
+def slug(method: str) -> str:
     words = re.findall(r"[a-z0-9]+", method.lower().replace("+", " plus "))
     if not words or not method.isascii():
         words.append(hashlib.sha256(method.encode()).hexdigest()[:6])
-    return "-".join([dataset, f"v{version}", task, *words])[:200]
+    return "-".join(words)
+
+
+def entry_name(dataset: str, version: int, task: str, method: str, variant: str = "") -> str:
+    """The stem of an entry's file. No slug has two dashes in a row, so a variant takes no other's name."""
+    return f"{dataset}-v{version}-{task}-{slug(method)}"[:200] + (variant and f"--{variant}")
 
 
 def to_json(record: Record) -> str:

@@ -12,7 +12,7 @@ from hyperbench.datasets.api import open_dataset
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.evaluation.result import Result
 from hyperbench.leaderboard import checks
-from hyperbench.leaderboard.board import PLAN, UNRUNNABLE, Board
+from hyperbench.leaderboard.board import PLAN, UNRUNNABLE, VERIFIED, Board
 from hyperbench.leaderboard.entry import Unrunnable, to_json
 from hyperbench.leaderboard.plan import PlannedRun
 from hyperbench.leaderboard.submit import add_runs, make_entries, save_entries
@@ -25,7 +25,7 @@ from hyperbench.support.progress import note
 def remaining(board: Board, *, retry: bool = False, **filters: Sequence[str | int]) -> list[PlannedRun]:
     """The planned runs not yet made, in order. `filters` lists the values to keep of a field of theirs."""
     board.require_sound()
-    runs = list(board.plan.runs())
+    runs = board.planned()
     if not runs:
         raise HyperbenchError(f"{board.folder / PLAN} plans no runs. Name a board that has a plan.")
     for field, values in filters.items():
@@ -43,21 +43,19 @@ def remaining(board: Board, *, retry: bool = False, **filters: Sequence[str | in
 def fill(board: Board, runs: Sequence[PlannedRun], device: str, *, retry: bool = False) -> Iterator[str]:
     """Make `runs`, yielding a line for each. A failure stops nothing, and is raised at the end.
 
-    Several fills can share a board: each passes over the entries that another is working on.
+    Several fills can share a board: each passes over the runs that another is making.
     """
     for dataset, version in dict.fromkeys((run.dataset, run.version) for run in runs):
         if not any(item.digest for item in board.listings if (item.name, item.version) == (dataset, version)):
             raise HyperbenchError(checks.how_to_pin(dataset))
-        open_dataset(f"{dataset}@{version}")  # A failed download is no fault of a method's.
-    locks, failed = files.home() / "locks", []
-    locks.mkdir(parents=True, exist_ok=True)
+    failed = []
     for number, run in enumerate(runs, 1):
         try:
-            with FileLock(locks / f"fill-{run.name}.lock", timeout=0):
-                current = Board.open(board.folder, prefix=f"{run.dataset}-v{run.version}-{run.task}-")
-                if _is_open(current, run, retry):
+            with _lock(f"{run.name}-{run.seed}").acquire(timeout=0):
+                if _is_open(_reread(board, run), run, retry):
                     note(f"[{number}/{len(runs)}] {run}")
-                    yield f"{run}: {_make(current, run, device)}"
+                    open_dataset(f"{run.dataset}@{run.version}")  # So that no run's memory counts a build.
+                    yield f"{run}: {_keep(board, run, _in_own_process(run, device))}"
         except Timeout:
             yield f"{run}: left to another fill"
         except HyperbenchError as error:
@@ -71,14 +69,29 @@ def _is_open(board: Board, run: PlannedRun, retry: bool) -> bool:
     return not board.has(run) and (retry or run.name not in board.unrunnable)
 
 
-def _make(board: Board, run: PlannedRun, device: str) -> str:
-    outcome, refusal = _in_own_process(run, device), board.path(UNRUNNABLE, run.name)
+def _lock(name: str) -> FileLock:
+    path = files.home() / "locks" / f"fill-{name}.lock"
+    files.make_room(path)
+    return FileLock(path)
+
+
+def _reread(board: Board, run: PlannedRun) -> Board:
+    return Board.open(board.folder, prefix=f"{run.dataset}-v{run.version}-{run.task}-")
+
+
+def _keep(board: Board, run: PlannedRun, outcome: Result | Unrunnable) -> str:
+    refusal = board.path(UNRUNNABLE, run.name)
     if isinstance(outcome, Unrunnable):
         files.write_text(refusal, to_json(outcome))
         return f"cannot run. {outcome.reason}"
-    (entry,) = make_entries([outcome], board, authors=board.plan.authors)
-    earlier = board.entries.get(entry.name)
-    save_entries(board, [add_runs(earlier, entry) if earlier else entry], force=earlier is not None)
+    (entry,) = make_entries([outcome], board, authors=board.plan.authors, reproduction=run.reproduction)
+    with _lock(run.name):  # Another fill may be adding another seed.
+        board = _reread(board, run)
+        if not board.has(run):
+            earlier = board.current(run)
+            whole = add_runs(earlier, entry) if earlier else entry
+            save_entries(board, [whole], force=run.name in board.entries)
+            board.path(VERIFIED, run.name).unlink(missing_ok=True)
     refusal.unlink(missing_ok=True)
     scores = ", ".join(f"{protocol} AP {scores.ap:.4f}" for protocol, scores in outcome.protocols.items())
     return f"{scores}, {entry.seconds:.1f} s"
@@ -88,8 +101,8 @@ def _in_own_process(run: PlannedRun, device: str) -> Result | Unrunnable:
     """So that the time and the peak memory are this run's alone."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "outcome")
-        arguments = [f"{run.dataset}@{run.version}", run.task, run.method, run.seed, run.tune, device, out]
-        command = [sys.executable, "-P", "-m", "hyperbench.leaderboard.worker", *map(str, arguments)]
+        arguments = [run.model_dump_json(), device, str(out)]
+        command = [sys.executable, "-P", "-m", "hyperbench.leaderboard.worker", *arguments]
         status = subprocess.run(command, stdin=subprocess.DEVNULL).returncode
         if status == REFUSED:
             reason = " ".join(out.read_text(encoding="utf-8").split())[:1000]

@@ -1,42 +1,46 @@
-"""Ranks. Entries meet only on the same digest, task and protocol."""
+"""The board's tables. `search` alone ranks, among entries of one digest, task and version of it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from statistics import fmean
 
 from hyperbench.datasets.catalog import Listing
-from hyperbench.evaluation.result import Result, Shortcut, interval
-from hyperbench.leaderboard.board import Board
-from hyperbench.leaderboard.entry import Entry
-from hyperbench.names import TASKS
-from hyperbench.tasks.protocols import PAIR_PROTOCOLS
-
-PROTOCOL_ORDER = tuple(reversed(PAIR_PROTOCOLS))
+from hyperbench.evaluation.result import Result, SearchResult
+from hyperbench.leaderboard.board import Board, tasks_of
+from hyperbench.leaderboard.comparison import Spread, compare, mean_ap, pooled_spread, ranks
+from hyperbench.leaderboard.entry import Entry, why_unranked
+from hyperbench.leaderboard.plan import FLOOR, PlannedRun, pinned
+from hyperbench.tasks.search import SEARCH
 
 
 @dataclass(frozen=True)
 class Row:
     entry: Entry
-    rank: int
-    shared: bool
-    ap: float
-    ci95: tuple[float, float]
+    ap: float | None
+    ci95: tuple[float, float] | None
     status: str
+    marks: list[str]
+    rank: int | None = None
+    shared: bool = False
 
     @property
     def place(self) -> str:
-        return f"{self.rank}{'=' * self.shared}"
+        return f"{self.rank}{'=' * self.shared}" if self.rank else "-"
 
 
 @dataclass(frozen=True)
 class Standings:
+    """One dataset and task. Under a pair protocol, `rows` holds all that have a score, with no ranks."""
+
     listing: Listing
     task: str
     protocol: str
     rows: list[Row]
-    shortcut: Shortcut | None
+    unranked: list[Row]
+    spread: Spread
+    floor: Row | None
+    """The best one, of any track: the line to beat."""
     unrunnable: dict[str, str]
     """The reason, by method."""
     pending: dict[str, list[int]]
@@ -50,86 +54,145 @@ class Standings:
     def title(self) -> str:
         return f"{self.dataset}, {self.task}, {self.protocol}"
 
-
-def ranks(aps: Sequence[float], replicates: Sequence[np.ndarray]) -> list[int]:
-    """The rank of each. Going down by AP, one shares the rank of its group's first while the paired
-    interval of their difference includes zero, and otherwise starts a group."""
-    places, first = [0] * len(aps), None
-    for position, index in enumerate(sorted(range(len(aps)), key=lambda index: -aps[index]), 1):
-        if first is None or interval(replicates[first] - replicates[index])[0] > 0:
-            first, places[index] = index, position
-        places[index] = places[first]
-    return places
+    @property
+    def search(self) -> SearchResult | None:
+        """Some entry's, for the figures that all share."""
+        return (self.floor or self.rows[0]).entry.runs[0].search if self.rows and self.rows[0].rank else None
 
 
-def ranked(board: Board, entries: Sequence[Entry], protocol: str) -> list[Row]:
-    aps, replicates = [e.mean(protocol) for e in entries], [e.replicates(protocol) for e in entries]
-    places = ranks(aps, replicates)
-    rows = (
-        Row(entry, place, places.count(place) > 1, ap, interval(draws), board.status(entry))
-        for entry, place, ap, draws in zip(entries, places, aps, replicates, strict=True)
-    )
-    return sorted(rows, key=lambda row: -row.ap)
+@dataclass(frozen=True)
+class Overall:
+    """One method on the core suite."""
+
+    method: str
+    rows: list[Row | None]
+    """For each of the suite's tables."""
+    mean_rank: float
+    by_task: dict[str, float]
+
+    @property
+    def present(self) -> list[Row]:
+        return [row for row in self.rows if row]
+
+    @property
+    def marks(self) -> list[str]:
+        return list(dict.fromkeys(mark for row in self.present for mark in row.marks))
 
 
-def tables(board: Board, track: str | None = None) -> list[Standings]:
-    """One for each real dataset, task and protocol, with or without rows. The fullest datasets come first."""
-    counts = Counter(entry.digest for entry in board.entries.values())
-    planned = [run for run in board.plan.runs() if not board.has(run)]
+def tables(board: Board, track: str | None = None, protocol: str = SEARCH) -> list[Standings]:
+    """One for each real dataset and task, with or without rows. The core suite comes first."""
+    entries, planned = defaultdict(list), defaultdict(list)
+    for entry in board.entries.values():
+        entries[entry.digest, entry.task].append(entry)
+    for run in board.planned():
+        if not (board.has(run) or run.reproduction):
+            planned[run.dataset, run.version, run.task].append(run)
+    core = [pinned(name) for name in board.plan.core]
+
+    def order(listing: Listing) -> tuple[int, bool]:
+        return [*core, key := (listing.name, listing.version)].index(key), not listing.digest
+
+    return [
+        _standings(
+            board,
+            listing,
+            task,
+            entries[listing.digest or "", task],
+            planned[listing.name, listing.version, task],
+            track,
+            protocol,
+        )
+        for listing in sorted(board.listings, key=order)
+        for task in tasks_of(listing)
+    ]
+
+
+def core_suite(board: Board, everything: Sequence[Standings]) -> list[Standings]:
+    core = {pinned(name) for name in board.plan.core}
+    return [table for table in everything if (table.listing.name, table.listing.version) in core]
+
+
+def overall(suite: Sequence[Standings]) -> list[Overall]:
+    """By mean rank over `suite`, whose tables all have rows.
+
+    A method that lacks a table is placed one below its last row, so leaving a score out never helps.
+    """
+    by_method = [{row.entry.slug: row for row in table.rows} for table in suite]
     found = []
-    for listing in sorted(board.listings, key=lambda item: (-counts[item.digest or ""], not item.digest)):
-        for task in () if listing.synthetic else TASKS:
-            unrunnable: dict[str, str] = {}
-            pending: dict[str, list[int]] = {}
-            for run in planned:
-                if (run.dataset, run.version, run.task) != (listing.name, listing.version, task):
-                    continue
-                if refusal := board.unrunnable.get(run.name):
-                    unrunnable[run.method] = refusal.reason
-                else:
-                    pending.setdefault(run.method, []).append(run.seed)
-            for protocol in PROTOCOL_ORDER:
-                entries = _entries(board, listing.digest, task, protocol)
-                rows = ranked(board, [entry for entry in entries if track in (None, entry.track)], protocol)
-                found.append(
-                    Standings(
-                        listing, task, protocol, rows, _shortcut(entries, protocol), unrunnable, pending
-                    )
-                )
-    return found
+    for slug, named in {slug: row for rows in by_method for slug, row in rows.items()}.items():
+        own, places = [rows.get(slug) for rows in by_method], defaultdict(list)
+        for table, row in zip(suite, own, strict=True):
+            places[table.task].append(row.rank if row and row.rank else len(table.rows) + 1)
+        mean = fmean(place for each in places.values() for place in each)
+        found.append(Overall(named.entry.method, own, mean, {task: fmean(of) for task, of in places.items()}))
+    return sorted(found, key=lambda each: (each.mean_rank, each.method))
 
 
 def placement(result: Result) -> list[str]:
-    """For each protocol that has entries on the result's digest, a line that says where it would rank."""
+    """Lines that say where the result would rank, if the board has ranked entries on its digest and task."""
     if result.synthetic:
         return []
-    board, lines = Board.open(prefix=f"{result.dataset}-v"), []
-    for protocol, scores in result.protocols.items():
-        entries = _entries(board, result.digest, result.task, protocol)
-        if not entries:
-            continue
-        aps = [entry.mean(protocol) for entry in entries]
-        replicates = [entry.replicates(protocol) for entry in entries]
-        *others, place = ranks([*aps, scores.ap], [*replicates, np.array(scores.replicates)])
-        level = [entry.method for entry, other in zip(entries, others, strict=True) if other == place]
-        more = f" and {len(level) - 3} more" if len(level) > 3 else ""
-        shared = f", level with {', '.join(level[:3])}{more}" if level else ""
-        best = entries[aps.index(max(aps))]
-        lines.append(
-            f"On the leaderboard, {protocol}: would rank {place} of {len(entries) + 1}{shared}. "
-            f"The best entry is {best.method}, with AP {max(aps):.4f}."
+    board = Board.open(prefix=f"{result.dataset}-v")
+    key = (result.digest, result.task, None)
+    entries = [entry for entry in board.entries.values() if (entry.digest, entry.task, entry.unranked) == key]
+    if not entries:
+        return []
+    if reason := why_unranked(result.search, result.uncut):
+        return [f"On the leaderboard it would not be ranked: {reason}."]
+    entries.sort(key=lambda entry: -(entry.ap(SEARCH) or 0))
+    own, pooled = [result.protocols[SEARCH]], pooled_spread(entry.scores(SEARCH) for entry in entries)
+    gaps = [compare(entry.scores(SEARCH), own, pooled) for entry in entries]
+    place = 1 + sum(gap.ci95[0] > 0 for gap in gaps)
+    level = [entry.method for entry, gap in zip(entries, gaps, strict=True) if not gap.excludes_zero]
+    more = f" and {len(level) - 3} more" if len(level) > 3 else ""
+    shared = f", level with {', '.join(level[:3])}{more}" if level else ""
+    line = f"On the leaderboard it would rank {place} of {len(entries) + 1}{shared}."
+    floors = [entry for entry in entries if FLOOR in board.plan.marks(entry)]
+    for what, found in (("best entry", entries), ("line to beat", floors)):
+        if found:
+            line += f" The {what} is {found[0].method}, with AP {found[0].ap(SEARCH):.4f}."
+    return [
+        *["These scores count only if the model never saw an uncut hypergraph."] * result.blind_to_cut,
+        line,
+    ]
+
+
+def _standings(
+    board: Board,
+    listing: Listing,
+    task: str,
+    entries: Sequence[Entry],
+    planned: Sequence[PlannedRun],
+    track: str | None,
+    protocol: str,
+) -> Standings:
+    ranking = protocol == SEARCH
+    scored = [e for e in entries if (not e.unranked if ranking else e.ap(protocol) is not None)]
+    scored.sort(key=lambda entry: -(entry.ap(protocol) or 0))
+    spread = pooled_spread(entry.scores(protocol) for entry in scored)
+
+    def row(entry: Entry, rank: int | None = None, shared: bool = False) -> Row:
+        runs = entry.scores(protocol)
+        low, high = mean_ap(runs, spread).ci95 if runs else (0, 0)
+        ci95 = (max(low, 0), min(high, 1)) if runs else None
+        return Row(
+            entry, entry.ap(protocol), ci95, board.status(entry), board.plan.marks(entry), rank, shared
         )
-    if lines and result.blind_to_cut:
-        lines.insert(0, "These scores count only if the model never saw an uncut hypergraph.")
-    return lines
 
-
-def _entries(board: Board, digest: str | None, task: str, protocol: str) -> list[Entry]:
-    entries = (entry for entry in board.entries.values() if (entry.digest, entry.task) == (digest, task))
-    return [entry for entry in entries if protocol in entry.protocols]
-
-
-def _shortcut(entries: Sequence[Entry], protocol: str) -> Shortcut | None:
-    """Each entry copies it from the archive. Taking the commonest keeps one entry from moving the line."""
-    stated = Counter(entry.protocols[protocol].shortcut for entry in entries)
-    return stated.most_common(1)[0][0] if stated else None
+    shown = [entry for entry in scored if track in (None, entry.track)]
+    places = ranks([entry.scores(SEARCH) for entry in shown], spread) if ranking else [0] * len(shown)
+    counts = Counter(places)
+    rows = [
+        row(e, place or None, ranking and counts[place] > 1) for e, place in zip(shown, places, strict=True)
+    ]
+    aside = [entry for entry in entries if ranking and entry.unranked and track in (None, entry.track)]
+    floor = next((row(entry) for entry in scored if ranking and FLOOR in board.plan.marks(entry)), None)
+    unrunnable: dict[str, str] = {}
+    pending: dict[str, list[int]] = {}
+    for run in planned:
+        if refusal := board.unrunnable.get(run.name):
+            unrunnable[run.method] = refusal.reason
+        else:
+            pending.setdefault(run.method, []).append(run.seed)
+    unranked = [row(entry) for entry in sorted(aside, key=lambda entry: (entry.slug, entry.name))]
+    return Standings(listing, task, protocol, rows, unranked, spread, floor, unrunnable, pending)

@@ -13,11 +13,13 @@ from pydantic import ValidationError
 from hyperbench.datasets.catalog import Listing
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.result import BLIND, Result
+from hyperbench.evaluation.submission import Provenance
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import ENTRIES, Board
 from hyperbench.leaderboard.entry import MAX_BYTES, Entry, to_json
 from hyperbench.support import files
 from hyperbench.support.settings import describe
+from hyperbench.tasks.search import SEARCH
 
 _OF_A_RUN = ("seconds", "peak_memory", "hardware")
 
@@ -25,7 +27,7 @@ _OF_A_RUN = ("seconds", "peak_memory", "hardware")
 def make_entries(
     results: Sequence[Result], board: Board, *, never_saw_uncut: bool = False, **stated: Any
 ) -> list[Entry]:
-    """One entry for each dataset and task among `results`, whose results are its seeds.
+    """One entry for each dataset, task and hypergraph among `results`, whose results are its seeds.
 
     `stated` holds fields of `Entry`; and `seeds` (one for each result), `seconds`, `peak_memory` and
     `hardware`. What `train` recorded in a result is used in place of the last four.
@@ -37,10 +39,11 @@ def make_entries(
     if len(seeds) != len(results):
         raise HyperbenchError(f"There are {len(results)} results and {len(seeds)} seeds. Give one for each.")
     costs = {key: stated.pop(key, None) for key in _OF_A_RUN}
-    groups: dict[tuple[str, str], list[tuple[dict[str, Any], dict[str, Any]]]] = {}
+    groups: dict[tuple[str, str, bool], list[tuple[dict[str, Any], dict[str, Any]]]] = {}
     for result, seed in zip(results, seeds, strict=True):
-        parts = (_entry_fields(result, _listing(result, board)), _run_fields(result, {"seed": seed, **costs}))
-        groups.setdefault((result.digest, result.task), []).append(parts)
+        fields = _entry_fields(result, _listing(result, board))
+        run = _run_fields(result, stated.get("track", fields["track"]), {"seed": seed, **costs})
+        groups.setdefault((result.digest, result.task, result.uncut), []).append((fields, run))
     return [
         _entry([fields for fields, _ in group], [run for _, run in group], stated)
         for group in groups.values()
@@ -52,7 +55,7 @@ def add_runs(entry: Entry, more: Entry) -> Entry:
     for key in ("digest", "built_in", "settings", "search"):
         if getattr(entry, key) != getattr(more, key):
             raise HyperbenchError(f"{entry.name} was made with another {key}. Delete it to make it afresh.")
-    return entry.model_copy(update={"runs": [*entry.runs, *more.runs]})
+    return entry.model_copy(update={"runs": sorted([*entry.runs, *more.runs], key=lambda run: run.seed or 0)})
 
 
 def save_entries(board: Board, entries: Sequence[Entry], *, force: bool = False) -> list[Path]:
@@ -63,9 +66,12 @@ def save_entries(board: Board, entries: Sequence[Entry], *, force: bool = False)
             faults.append(f"It is over the size limit of {MAX_BYTES:,} bytes. Give fewer runs or settings.")
         if faults:
             raise HyperbenchError(f"Cannot submit {entry.name}. {faults[0]}")
+        if not entry.built_in and _is_built_in(entry.slug):
+            raise HyperbenchError(
+                f"{entry.slug} is a built-in method, and this is not a plain run of it. "
+                "Give another --method name."
+            )
         earlier = board.entries.get(entry.name)
-        if earlier and earlier.built_in == earlier.method and not entry.built_in:
-            raise HyperbenchError(f"{earlier.method} is a built-in method. Give another --method name.")
         if not force and (earlier or board.path(ENTRIES, entry.name).exists()):
             raise HyperbenchError(
                 f"The board already has {entry.name}. Give another --method name, or replace it with "
@@ -101,8 +107,10 @@ def _entry_fields(result: Result, listing: Listing) -> dict[str, Any]:
         "digest": result.digest,
         "task": result.task,
         "kind": result.kind,
-        "track": "label-free" if result.kind == "embeddings" else "supervised",
-        "outside_data": None,
+        "track": "supervised" if result.kind == "pair-scores" else "label-free",
+        "uncut": result.uncut,
+        "features": result.features,
+        "outside_data": result.features and result.features.source,
         "never_saw_uncut": result.blind_to_cut,
         "search_budget": None,
         "versions": {
@@ -113,21 +121,30 @@ def _entry_fields(result: Result, listing: Listing) -> dict[str, Any]:
     }
     if made := result.provenance:
         fields |= {
-            "method": made.method,
-            "built_in": made.method if _is_built_in(made.method) else None,
+            "method": made.method + " with other features" * bool(result.features),
+            "built_in": made.method if not result.features and _made_by_built_in(made) else None,
             "track": made.track,
             # What a search chose may differ between seeds, so it is kept with each run.
             "settings": {key: value for key, value in made.settings.items() if key not in made.search},
             "search": made.search,
-            "search_budget": math.prod(map(len, made.search.values())),
+            # The defaults are the winner of the method's own search, and one point of this run's.
+            "search_budget": made.budget - 1 + math.prod(map(len, made.search.values())),
         }
     return fields
 
 
-def _run_fields(result: Result, stated: Mapping[str, Any]) -> dict[str, Any]:
+def _run_fields(result: Result, track: str, stated: Mapping[str, Any]) -> dict[str, Any]:
+    # The groups that supervised embeddings learnt from are among the pair protocols' test pairs.
+    search_only = track == "supervised" and result.kind == "embeddings"
     protocols = {
-        name: scores.model_copy(update={"breakdown": None}) for name, scores in result.protocols.items()
+        name: scores.model_copy(update={"breakdown": None})
+        for name, scores in result.protocols.items()
+        if name == SEARCH or not search_only
     }
+    if not protocols:
+        raise HyperbenchError("Supervised embeddings count under search alone. Evaluate them again, with it.")
+    if result.provenance and result.provenance.track == "supervised" != track:
+        raise HyperbenchError("The results record their own track. Leave that option out.")
     fields = {**stated, "sha256": result.sha256, "protocols": protocols}
     if made := result.provenance:
         tuned = {key: value for key, value in made.settings.items() if key in made.search}
@@ -138,7 +155,9 @@ def _run_fields(result: Result, stated: Mapping[str, Any]) -> dict[str, Any]:
 
 def _entry(each: list[dict[str, Any]], runs: list[dict[str, Any]], stated: dict[str, Any]) -> Entry:
     fields = each[0] | {"never_saw_uncut": any(other["never_saw_uncut"] for other in each)}
-    for key, other in product(("method", "kind", "track", "settings", "search"), each):
+    for key, other in product(
+        ("method", "built_in", "kind", "track", "settings", "search", "features"), each
+    ):
         if other.get(key) != fields.get(key):
             raise HyperbenchError(
                 f"The results on {fields['dataset']}, {fields['task']} differ in their {key}: "
@@ -148,6 +167,16 @@ def _entry(each: list[dict[str, Any]], runs: list[dict[str, Any]], stated: dict[
     for key in ("track", "settings"):
         if fields.get("built_in") and stated.get(key, fields[key]) != fields[key]:
             raise HyperbenchError(f"The results record their own {key}. Leave that option out.")
+    if stated.get("search_budget", math.inf) < (fields["search_budget"] or 0):
+        raise HyperbenchError(
+            f"The results record a search budget of {fields['search_budget']}. "
+            "Give --search-budget only to add configurations that you compared yourself."
+        )
+    if fields["features"] and not (fields | stated)["outside_data"]:
+        raise HyperbenchError(
+            "The model was given other features than the dataset's own. Say where they came from, "
+            'as in --outside-data "titles embedded by MODEL".'
+        )
     if "method" not in fields | stated:
         raise HyperbenchError("The result does not name its method. Give a name with --method.")
     try:
@@ -156,7 +185,12 @@ def _entry(each: list[dict[str, Any]], runs: list[dict[str, Any]], stated: dict[
         raise HyperbenchError(f"Cannot make an entry: {describe(error)}.") from None
 
 
-def _is_built_in(method: str) -> bool:
-    from hyperbench.methods.registry import method_names
+def _made_by_built_in(made: Provenance) -> bool:
+    """An older record does not say, and is taken by its name."""
+    return _is_built_in(made.method) if made.built_in is None else made.built_in
 
-    return method in method_names()
+
+def _is_built_in(method: str) -> bool:
+    from hyperbench.methods.registry import is_built_in
+
+    return is_built_in(method)

@@ -4,28 +4,38 @@ import sys
 from pathlib import Path
 
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.submission import Embeddings
+from hyperbench.leaderboard.entry import only_head
+from hyperbench.leaderboard.plan import PlannedRun
 
 REFUSED = 3
 
 
-def main(dataset: str, task: str, method: str, seed: str, tune: str, device: str, out: str) -> int:
+def main(planned: str, device: str, out: str) -> int:
     from hyperbench.api.load import load
     from hyperbench.api.train import train
+    from hyperbench.evaluation.evaluator import require_protocols
     from hyperbench.methods.registry import get_method
     from hyperbench.training.distributed import find_device
 
+    run = PlannedRun.model_validate_json(planned)
     try:  # A mistake in the plan or the command says nothing about the method.
-        get_method(method)
+        get_method(run.method).config.parse(run.settings)
+        require_protocols(run.protocols)
         find_device(device)
+        task = load(f"{run.dataset}@{run.version}", run.task)
     except HyperbenchError as error:
         sys.exit(str(error))
+    if run.reproduction and not task.needs_cut:
+        task = load(f"{run.dataset}@{run.version}", run.task, uncut=True)
+    options: dict = {"seed": run.seed, "device": device, "tune": run.tune, **run.settings}
     try:
-        data = load(dataset, task)
-        submission = train(data, method, seed=int(seed), device=device, tune=tune == "True")
+        submission = train(task, run.method, **options)
     except (HyperbenchError, MemoryError) as error:
         Path(out).write_text(str(error) or "Out of memory.", encoding="utf-8")
         return REFUSED
-    data.evaluate(submission).save(out)
+    head = only_head(run.reproduction) if isinstance(submission, Embeddings) else None
+    task.evaluate(submission, head=head, protocols=run.protocols).save(out)
     return 0
 
 

@@ -53,6 +53,8 @@ class Method:
     """What tuning searches."""
     by_task: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For a task, the defaults that differ from `config`'s."""
+    budget: int = 1
+    """How many configurations were compared on validation queries to choose the defaults."""
     track: Literal["label-free", "supervised"] = "label-free"
     embeds: bool = True
     """Whether `compute` returns embeddings and nothing else."""

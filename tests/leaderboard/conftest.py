@@ -6,9 +6,12 @@ import json
 import numpy as np
 import pytest
 
+import hyperbench
 from hyperbench.datasets import catalog
 from hyperbench.evaluation.result import NUM_REPLICATES, Result, interval
+from hyperbench.evaluation.submission import Provenance
 from hyperbench.leaderboard import board as board_module
+from hyperbench.tasks.search import VERSION
 
 
 def made_up_result(ap=0.7, *, noise=0, task="disambiguation", kind="embeddings", dataset="papers", **changes):
@@ -26,9 +29,31 @@ def made_up_result(ap=0.7, *, noise=0, task="disambiguation", kind="embeddings",
     protocol = scores | {"head": next(iter(heads)), "heads": heads, "replicates": replicates}
     protocol["shortcut"] = {"name": "jaccard", "ap": 0.56}
     fields = {"dataset": dataset, "digest": "a" * 64, "synthetic": False, "task": task, "kind": kind}
-    fields |= {"dimensions": 8, "provenance": None, "protocols": {"paper": protocol, "hard": protocol}}
+    search = {key: protocol[key] for key in ("ap", "ci95", "valid_ap", "replicates")}
+    search |= {"version": VERSION, "chance": 0.01, "top": {"hits@1": ap}, "queries": 50, "candidates": 100}
+    protocols = {"search": search} | ({} if kind == "rankings" else {"paper": protocol, "hard": protocol})
+    for name in changes.pop("without", ()):
+        del protocols[name]
+    fields |= {"dimensions": 8, "provenance": None, "uncut": False, "protocols": protocols}
     fields["sha256"] = hashlib.sha256(repr((ap, noise, task, kind)).encode()).hexdigest()
     return Result.model_validate(fields | changes)
+
+
+def made_up_provenance(method="pcl", seed=0, **changes):
+    fields = {
+        "dataset": "papers",
+        "digest": "a" * 64,
+        "task": "disambiguation",
+        "method": method,
+        "seed": seed,
+    }
+    fields |= {"track": "label-free", "settings": {"epochs": 25}, "built_in": True}
+    return Provenance(**fields | {"seconds": 3, "peak_memory": 9, "hardware": "A CPU"} | changes)
+
+
+@pytest.fixture
+def provenance():
+    return made_up_provenance
 
 
 @pytest.fixture
@@ -51,12 +76,38 @@ def add_listing(tmp_path, monkeypatch):
 @pytest.fixture
 def board(tmp_path, monkeypatch, add_listing):
     """The folder of an empty board in the working folder, with nothing published."""
-    add_listing("papers", digest="a" * 64, counts={"num_nodes": 12345, "num_hyperedges": 678})
+    terms = {"licence": "CC-BY-4.0", "credit": "Ada", "url": "https://example.org/papers"}
+    add_listing("papers", digest="a" * 64, terms=terms, counts={"num_nodes": 12345, "num_hyperedges": 678})
     add_listing("huge")
     monkeypatch.setattr(board_module, "published_folder", lambda: tmp_path / "published")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "leaderboard" / "entries").mkdir(parents=True)
     return tmp_path / "leaderboard"
+
+
+@pytest.fixture
+def plan(board):
+    return lambda **fields: (board / "plan.json").write_text(json.dumps(fields))
+
+
+@pytest.fixture(scope="session")
+def archive(session_home, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("incidences")
+    members = np.random.default_rng(0).integers(0, 300, (60, 14))
+    rows = (f"{node},{hyperedge}" for hyperedge, nodes in enumerate(members) for node in nodes)
+    (folder / "table.csv").write_text("\n".join(["node,hyperedge", *rows]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HYPERBENCH_HOME", str(folder))
+        return hyperbench.build("table", folder / "table.csv", name="board-test"), folder
+
+
+@pytest.fixture
+def task(archive, plan, add_listing, monkeypatch):
+    """For real runs: a small generated dataset that the temporary catalog pins."""
+    monkeypatch.setenv("HYPERBENCH_HOME", str(archive[1]))
+    add_listing("board-test", digest=archive[0].manifest.digest, counts={"num_classes": 0})
+    plan(steps=[{"datasets": ["board-test"], "methods": ["random"], "seeds": [0, 1]}])
+    return hyperbench.load("board-test", "disambiguation")
 
 
 @pytest.fixture
@@ -81,9 +132,7 @@ def shown(cli):
     """One table of `leaderboard show --json`."""
 
     def show(*options, dataset="papers", task="disambiguation"):
-        outcome = cli(
-            "leaderboard", "show", dataset, "--task", task, "--protocol", "hard", "--json", *options
-        )
+        outcome = cli("leaderboard", "show", dataset, "--task", task, "--json", *options)
         return json.loads(outcome.stdout)[0]
 
     return show

@@ -5,9 +5,10 @@ from operator import getitem
 
 import pytest
 
+from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import Board
 
-HARD = ("runs", 0, "protocols", "hard")
+HARD, SEARCH = (("runs", 0, "protocols", name) for name in ("hard", "search"))
 
 
 @pytest.fixture
@@ -43,11 +44,18 @@ def everywhere(**fields):
         (everywhere(ap=0.7001), "does not follow from its folds"),
         (everywhere(ap=0.8, folds=[0.78, 0.79, 0.8, 0.81, 0.82]), "do not lie around"),
         (everywhere(ci95=[0.699, 0.701]), "does not follow from the replicates"),
-        ({(*HARD, "head"): "probe"}, "better validation AP"),
+        ({(*HARD, "head"): "probe"}, "not those of the probe head"),
+        ({(*HARD, "head"): "mine"}, "heads are not those"),
+        ({(*SEARCH, "ap"): 0.9}, "Under search, the replicates do not lie around"),
+        ({(*SEARCH, "ci95"): [0.699, 0.701]}, "Under search, the interval"),
+        ({("track",): "supervised"}, "search alone"),
+        ({("kind",): "rankings"}, "Rankings score no pairs"),
+        ({("features",): {"sha256": "0", "width": 2}}, "outside data"),
+        ({("uncut",): True}, "--uncut.json"),
         ({(*HARD, "folds"): [0.7] * 4}, "at least 5 items"),
         ({(*HARD, "replicates"): [0.7]}, "at least 256 items"),
-        ({(*HARD, "ap"): float("nan")}, "hard.ap"),
-        ({(*HARD, "ap"): "0.7"}, "hard.ap"),
+        ({(*HARD, "ap"): float("nan")}, "hard.pairs.ap"),
+        ({(*HARD, "ap"): "0.7"}, "hard.pairs.ap"),
         ({("settings",): {"lr": float("nan")}}, "settings.lr"),
         ({("digest",): "b" * 64}, "is not that of papers@1"),
         ({("version",): 2}, "not in the catalog"),
@@ -77,6 +85,15 @@ def test_check_refuses_what_is_no_entry(path, cli, content):
 def test_a_renamed_copy_is_a_duplicate(path, cli):
     edit(shutil.copy(path, path.with_stem(f"{path.stem}-2")), {("method",): "net 2"})
     assert "duplicate" in cli("leaderboard", "check").stderr
+
+
+def test_an_entry_is_held_against_those_with_its_values_only(submit, result, board, monkeypatch):
+    """Otherwise the cost of `check` grows with the square of the entries."""
+    for number in range(4):
+        submit(f"net {number}", result(noise=number))
+    met = []
+    monkeypatch.setattr(checks, "rival_faults", lambda entry, rivals: met.extend(rivals) or ())
+    assert len(Board.open(board).entries) == 4 and met == []
 
 
 def test_a_status_survives_an_editor_but_not_an_edit(path, board, shown):

@@ -5,35 +5,13 @@ import json
 import numpy as np
 import pytest
 
-import hyperbench
 from hyperbench.api import train
 from hyperbench.errors import HyperbenchError
 from hyperbench.leaderboard import fill, worker
-from hyperbench.leaderboard.board import Board, published_folder
-from hyperbench.methods.registry import get_method, method_names
+from hyperbench.leaderboard.board import Board
 
 TASK = "disambiguation"
 NAME = f"board-test-v1-{TASK}-random"
-
-
-@pytest.fixture(scope="session")
-def archive(session_home, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("incidences")
-    members = np.random.default_rng(0).integers(0, 300, (60, 14))
-    rows = (f"{node},{hyperedge}" for hyperedge, nodes in enumerate(members) for node in nodes)
-    (folder / "table.csv").write_text("\n".join(["node,hyperedge", *rows]))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HYPERBENCH_HOME", str(folder))
-        return hyperbench.build("table", folder / "table.csv", name="board-test"), folder
-
-
-@pytest.fixture
-def task(archive, board, add_listing, monkeypatch):
-    monkeypatch.setenv("HYPERBENCH_HOME", str(archive[1]))
-    add_listing("board-test", digest=archive[0].manifest.digest)
-    step = {"datasets": ["board-test"], "tasks": [TASK], "methods": ["random"], "seeds": [0, 1]}
-    (board / "plan.json").write_text(json.dumps({"steps": [step]}))
-    return hyperbench.load("board-test", TASK)
 
 
 @pytest.fixture
@@ -47,7 +25,7 @@ def in_this_process(monkeypatch):
 def test_fill_resumes_and_verify_reproduces(task, board, cli, shown, request):
     assert cli("leaderboard", "fill", "--seed", 0).exit_code == 0
     assert shown(dataset="board-test")["not_run_yet"] == {"random": [1]}
-    assert "not run yet: random (seed 1)" in cli("leaderboard", "show").stdout
+    assert "More seeds are planned: random" in cli("leaderboard", "show").stdout
     request.getfixturevalue("in_this_process")
     assert cli("leaderboard", "fill").stdout.count("seed") == 1
     assert cli("leaderboard", "fill").stdout == ""
@@ -98,11 +76,80 @@ def test_verify_rescores_only_the_submitted_values(task, submit, cli, tmp_path):
     assert "does not match" in cli("leaderboard", "verify", name, "ours.npy").stderr
 
 
-def test_the_plan_covers_every_method():
-    runs = list(Board.open(published_folder()).plan.runs())
-    label_free = {name for name in method_names() if get_method(name).track == "label-free"}
-    assert len(set(runs)) == len(runs)
-    assert {run.method for run in runs if run.dataset == "dblp"} == set(method_names())
-    for dataset in ("dbis", "walmart-trips"):
-        assert {run.method for run in runs if run.dataset == dataset} == label_free | {"mlp", "hgnn"}
-    assert all(run.tune == (run.dataset == "dblp" and run.method not in label_free) for run in runs)
+def predate_search(path):
+    """Leave what a release without search would have written."""
+    entry = json.loads(path.read_text())
+    for key in ("uncut", "reproduction", "features"):
+        del entry[key]
+    for run in entry["runs"]:
+        del run["protocols"]["search"]
+    path.write_text(json.dumps(entry))
+
+
+def test_an_entry_without_search_is_verified_and_then_replaced(task, board, cli, shown, in_this_process):
+    cli("leaderboard", "fill")
+    path = board / "entries" / f"{NAME}.json"
+    predate_search(path)
+    assert "reproduced" in cli("leaderboard", "verify", NAME, "--record").stdout
+    assert [row["status"] for row in shown(dataset="board-test")["unranked"]] == ["reproduced"]
+    path.write_text(path.read_text().replace('"seed": 0', '"seed": 7'))
+    assert "may have changed since" in cli("leaderboard", "verify", NAME).stderr
+
+    assert cli("leaderboard", "fill", "--seed", 1).exit_code == 0
+    table = shown(dataset="board-test")
+    assert ([row["seeds"] for row in table["rows"]], table["unranked"]) == ([1], [])
+    assert not any((board / "verified").iterdir())
+
+
+def test_two_fills_share_the_seeds_of_one_entry(task, board, in_this_process, monkeypatch):
+    def fill_all():
+        opened = Board.open(board)
+        return list(fill.fill(opened, fill.remaining(opened), "cpu"))
+
+    def meanwhile(*arguments):
+        monkeypatch.setattr(worker, "main", main)
+        second.extend(fill_all())
+        return main(*arguments)
+
+    main, second = worker.main, []
+    monkeypatch.setattr(worker, "main", meanwhile)
+    (first,) = fill_all()
+    assert (
+        "seed 0: search AP" in first and "seed 0: left to" in second[0] and "seed 1: search AP" in second[1]
+    )
+    assert [run.seed for run in Board.open().entries[NAME].runs] == [0, 1]
+
+
+def test_steps_have_settings_and_protocols(task, plan, cli, in_this_process):
+    step = {"datasets": ["board-test"], "methods": ["random"], "settings": {"width": 4}}
+    plan(
+        steps=[
+            step | {"protocols": ["search"]},
+            step | {"protocols": ["paper"], "reproduction": True},
+            step | {"methods": ["hgnn"], "settings": {"pairs": False, "epochs": 2, "width": 8}},
+            step | {"methods": ["weighted-neighbours"], "settings": {}},
+            step | {"methods": ["cleora"], "settings": {"widht": 4}},
+        ],
+        authors_figures=[
+            {"dataset": "board-test", "task": TASK, "method": "random", "trained_head": [0.4, 0.6]}
+        ],
+    )
+    assert (
+        cli("leaderboard", "fill").exit_code == 1
+    )  # At the misspelt setting, which no method is blamed for.
+    made = Board.open()
+    assert made.unrunnable == {} and len(made.entries) == 4
+    ranked, paper, taught = (
+        made.entries[name] for name in (NAME, f"{NAME}--reproduction", NAME[:-6] + "hgnn")
+    )
+    assert (list(ranked.runs[0].protocols), ranked.settings) == (["search"], {"width": 4})
+    assert (list(taught.runs[0].protocols), taught.track, taught.trained_once) == (
+        ["search"],
+        "supervised",
+        True,
+    )
+    heads = paper.runs[0].pairs["paper"].heads
+    cells = f"| {heads['probe'].ap:.4f} | 0.500 (0.400, 0.600) | {heads['cosine'].ap:.4f} |"
+    assert cells in cli("leaderboard", "show", "--format", "markdown").stdout
+    for name in made.entries:
+        assert "reproduced" in cli("leaderboard", "verify", name).stdout

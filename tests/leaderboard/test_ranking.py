@@ -1,5 +1,8 @@
 import csv
 import io
+import json
+
+import pytest
 
 from hyperbench.leaderboard.ranking import placement
 
@@ -32,12 +35,79 @@ def test_digests_are_never_ranked_together(submit, result, shown, add_listing):
     assert placement(result(digest="c" * 64)) == []
 
 
-def test_placement(submit, result):
+def test_a_rank_counts_those_that_are_better_and_not_the_rows_above(submit, result, shown):
+    for number, ap in enumerate((0.8, 0.791, 0.782, 0.773)):  # Only neighbours are level.
+        submit(f"net {number}", result(ap, noise=number))
+    assert [row["rank"] for row in shown()["rows"]] == [1, 1, 2, 3]
+
+
+def test_one_seed_takes_the_spread_of_its_table(submit, result, shown):
+    submit("a", result(0.8))
+    submit("b", result(0.79))
+    assert places(shown()) == [("a", 1, False), ("b", 2, False)]
+    submit("c", result(0.38), result(0.4), result(0.42))
+    assert places(shown()) == [("a", 1, True), ("b", 1, True), ("c", 3, False)]
+    assert shown()["rows"][0]["ci95_low"] < 0.8 - 1.96 * 0.02
+
+
+def test_what_is_not_ranked(submit, result, shown):
+    old = result(0.9, task="clustering")
+    old.protocols["search"] = old.search.model_copy(update={"version": 0})
+    submit("old", old)
+    submit("pairs", result(0.9, task="clustering", noise=1, without=["search"]))
+    submit("net", result(0.7, task="clustering"), result(0.8, task="clustering", uncut=True))
+    table = shown(task="clustering")
+    assert [(row["entry"], row["ap"]) for row in table["rows"]] == [("papers-v1-clustering-net", 0.7)]
+    assert [(row["method"], row["rank"], row["unranked"]) for row in table["unranked"]] == [
+        ("net", None, "it saw the uncut hypergraph"),
+        ("old", None, "it was scored by version 0 of search, not 1"),
+        ("pairs", None, "it has no search score"),
+    ]
+    by_pairs = shown("--protocol", "paper", task="clustering")["rows"]
+    assert [(row["ap"], row["rank"]) for row in by_pairs] == [
+        (0.9, None),
+        (0.9, None),
+        (0.8, None),
+        (0.7, None),
+    ]
+
+
+def test_overall_places_a_missing_table_last(submit, result, plan, add_listing, cli):
+    add_listing("hotels", digest="b" * 64, counts={"num_classes": 0})
+    add_listing("minor", digest="c" * 64)
+    plan(core=["papers", "hotels"])
+    submit("a", result(0.8), result(0.5, task="clustering"), result(0.3, digest="b" * 64))
+    submit("b", result(0.7), result(0.6, task="clustering"))
+    submit("c", result(0.9), result(0.9, digest="c" * 64))
+    rows = json.loads(cli("leaderboard", "show", "--overall", "--json").stdout)
+    assert [(row["method"], row["tables"], row["hotels_disambiguation_ap"]) for row in rows] == [
+        ("a", 3, 0.3),
+        ("b", 2, None),
+        ("c", 1, None),
+    ]
+    assert [row["mean_rank"] for row in rows] == pytest.approx(
+        [(2 + 2 + 1) / 3, (3 + 1 + 2) / 3, (1 + 3 + 2) / 3]
+    )
+    assert "hotels@1, clustering" not in cli("leaderboard", "show").stdout
+
+
+def test_the_best_floor_is_the_line_to_beat(submit, result, provenance, plan, shown):
+    plan(floors=["random", "features"], ours=["propagate"])
+    for method, ap in (("random", 0.1), ("features", 0.5), ("pcl", 0.4), ("propagate", 0.7)):
+        submit(None, result(ap, provenance=provenance(method)))
+    assert shown("--track", "supervised")["line_to_beat"] == {"method": "features", "ap": 0.5}
+    assert [row["marks"] for row in shown()["rows"]] == [["ours"], ["floor"], ["reimplemented"], ["floor"]]
+    assert "line to beat is features, with AP 0.5000" in placement(result())[0]
+
+
+@pytest.mark.parametrize("kind", ["embeddings", "rankings", "pair-scores"])
+def test_placement(submit, result, kind):
     assert placement(result()) == []
     submit("top", result(0.8))
     submit("low", result(0.7))
-    assert "hard: would rank 2 of 3. The best entry is top" in placement(result(0.75))[1]
-    assert "rank 1 of 3, level with top" in placement(result(0.799, noise=1))[0]
+    assert "would rank 2 of 3. The best entry is top" in placement(result(0.75, kind=kind))[0]
+    assert "rank 1 of 3, level with top" in placement(result(0.799, noise=1, kind=kind))[0]
+    assert "would not be ranked" in placement(result(without=["search"], kind=kind))[0]
     assert placement(result(task="clustering")) == []
 
 
@@ -50,7 +120,7 @@ def test_submitted_text_stays_text(submit, result, cli):
 
     assert name in show("table")
     assert r"[=A1\|\<b\>\[x\](y) \\input{z} 5% \[red\]](https://example.org/a%29%28b%7Cc)" in show("markdown")
-    assert r"=A1\textbar{}\textless{}b\textgreater{}[x](y) \textbackslash{}input\{z\} 5\% [red]" in show(
+    assert r"=A1\textbar{}\textless{}b\textgreater{}{[}x](y) \textbackslash{}input\{z\} 5\% {[}red]" in show(
         "latex"
     )
     row = next(csv.DictReader(io.StringIO(show("csv"))))
@@ -58,5 +128,5 @@ def test_submitted_text_stays_text(submit, result, cli):
 
 
 def test_a_dataset_never_built_says_so(board, cli):
-    assert "never been built from its real files" in cli("leaderboard", "show", "huge").stdout
+    assert "never built from the real files: huge@1" in cli("leaderboard", "show", "huge").stdout
     assert "Did you mean 'papers'" in cli("leaderboard", "show", "paper").stderr

@@ -2,25 +2,7 @@ import json
 
 import pytest
 
-from hyperbench.evaluation.submission import Provenance
-
-
-def provenance(seed=0, **changes):
-    fields = {
-        "dataset": "papers",
-        "digest": "a" * 64,
-        "task": "disambiguation",
-        "method": "pcl",
-        "seed": seed,
-    }
-    fields |= {
-        "track": "label-free",
-        "settings": {"epochs": 25},
-        "seconds": 3,
-        "peak_memory": 9,
-        "hardware": "A CPU",
-    }
-    return Provenance(**fields | changes)
+FEATURES = {"sha256": "f" * 64, "width": 4}
 
 
 def test_seeds_become_one_entry_and_tasks_two(submit, result, board, cli, shown):
@@ -36,14 +18,14 @@ def test_seeds_become_one_entry_and_tasks_two(submit, result, board, cli, shown)
     assert (row["seconds"], row["peak_memory"]) == (12, 1_500_000_000)
 
 
-def test_a_built_in_run_describes_itself(submit, result, board):
+def test_a_built_in_run_describes_itself(submit, result, provenance, board):
     tuned = [
-        provenance(seed, settings={"epochs": 25, "lr": lr}, search={"lr": [1, 2]})
+        provenance(seed=seed, budget=8, settings={"epochs": 25, "lr": lr}, search={"lr": [1, 2]})
         for seed, lr in ((0, 1), (1, 2))
     ]
     submit(None, result(0.7, provenance=tuned[0]), result(0.71, provenance=tuned[1]))
     entry = json.loads((board / "entries/papers-v1-disambiguation-pcl.json").read_text())
-    assert (entry["built_in"], entry["settings"], entry["search_budget"]) == ("pcl", {"epochs": 25}, 2)
+    assert (entry["built_in"], entry["settings"], entry["search_budget"]) == ("pcl", {"epochs": 25}, 9)
     assert [(run["seed"], run["chosen"]["all folds"]["lr"]) for run in entry["runs"]] == [(0, 1), (1, 2)]
 
 
@@ -55,9 +37,40 @@ def test_never_overwrites_unless_told(submit, result, shown):
     assert shown()["rows"][0]["ap"] == 0.8
 
 
-def test_a_built_in_row_is_not_replaced_by_another_method(submit, result):
-    submit(None, result(provenance=provenance()))
-    assert "built-in method" in submit("PCL", result(0.8), options=["--force"], succeeds=False).stderr
+def test_only_a_plain_run_takes_a_built_in_name(submit, result, provenance, board, shown):
+    mine = result(provenance=provenance(built_in=False))
+    swapped = result(0.8, provenance=provenance(), features=FEATURES | {"source": "a text model"})
+    for name, each in ((None, mine), ("pcl", swapped), ("PCL", result())):
+        assert "not a plain run" in submit(name, each, options=["--force"], succeeds=False).stderr
+    submit("my pcl", mine)
+    submit(None, swapped)
+    submit(None, result(0.6, provenance=provenance(built_in=None)))
+    assert [(row["method"], row["marks"], row["outside_data"]) for row in shown()["rows"]] == [
+        ("pcl with other features", ["outside data"], "a text model"),
+        ("my pcl", [], None),
+        ("pcl", ["reimplemented"], None),
+    ]
+
+
+def test_each_kind_ranks_and_supervised_embeddings_keep_search_only(submit, result, shown):
+    submit("lists", result(0.8, kind="rankings"))
+    submit("taught", result(0.7), options=["--track", "supervised"])
+    submit("folds", result(0.6, kind="pair-scores"))
+    assert "not ranked" in submit("pairs", result(0.9, kind="pair-scores", without=["search"])).stdout
+    assert [
+        (row["method"], row["track"], row["paper_ap"], row["trained_once"]) for row in shown()["rows"]
+    ] == [
+        ("lists", "label-free", None, True),
+        ("taught", "supervised", None, True),
+        ("folds", "supervised", 0.6, False),
+    ]
+
+
+@pytest.mark.parametrize("options", [["--seed", 5, 3], ["--seed", 5, "--seed", 3]])
+def test_seeds_follow_the_results(submit, result, board, options):
+    submit("net", result(0.7), result(0.8), options=options)
+    runs = json.loads((board / "entries/papers-v1-disambiguation-net.json").read_text())["runs"]
+    assert [(run["seed"], run["protocols"]["search"]["ap"]) for run in runs] == [(5, 0.7), (3, 0.8)]
 
 
 @pytest.mark.parametrize(
@@ -87,30 +100,45 @@ def test_names_may_hold_commas(board, result, cli, shown, values, names):
         ([{}, {"kind": "pair-scores"}], [], "embeddings and pair-scores"),
         ([{}], ["--seed", 1, "--seed", 2], "one for each"),
         ([{}], ["--code", "ftp://example.org"], "http(s)"),
-        ([{}], ["--track", "supervised"], "without pair labels"),
+        ([{}] * 3, ["--seed", 1, 2, "--seed", 3], "order of the seeds"),
+        ([{"without": ["search"]}], ["--track", "supervised"], "under search alone"),
+        ([{}, {"noise": 1, "without": ["hard"]}], [], "same protocols"),
+        ([{"features": FEATURES}], [], "--outside-data"),
+        ([{"provenance": {"budget": 8}}], ["--search-budget", 1], "budget of 8"),
+        (
+            [{"provenance": {"built_in": False, "track": "supervised"}}],
+            ["--track", "label-free"],
+            "own track",
+        ),
         ([{}], ["--description", "two\nlines"], "one line"),
         ([{}], ["--seconds", "nan"], "seconds"),
         ([{}], ["--peak-memory", "nan"], "peak_memory"),
-        ([{"provenance": provenance()}] * 2, [], "same seed"),
+        ([{"provenance": {}}] * 2, [], "same seed"),
         (
-            [{"provenance": provenance()}, {"provenance": provenance(1, settings={})}],
+            [{"provenance": {}}, {"provenance": {"seed": 1, "settings": {}}}],
             [],
             "differ in their settings",
         ),
-        ([{"provenance": provenance()}], ["--set", "epochs=1"], "record their own settings"),
+        ([{"provenance": {}}], ["--set", "epochs=1"], "record their own settings"),
         ([{"task": "clustering"}, {}, {}], [], "duplicate"),
     ],
 )
-def test_refusals_write_nothing(submit, result, board, results, options, message):
+def test_refusals_write_nothing(submit, result, provenance, board, results, options, message):
+    results = [
+        each | {"provenance": provenance(**each["provenance"])} if "provenance" in each else each
+        for each in results
+    ]
     outcome = submit("net", *(result(**changes) for changes in results), options=options, succeeds=False)
     assert message in outcome.stderr and not any((board / "entries").iterdir())
 
 
-def test_a_head_picked_by_hand_is_refused(submit, result):
-    picked = result()
-    for scores in picked.protocols.values():
-        del scores.heads["probe"]
-    assert "without --head" in submit("net", picked, succeeds=False).stderr
+def test_the_probe_may_be_left_out_but_not_the_cosine(submit, result):
+    for head in ("cosine", "probe"):
+        picked = result()
+        for scores in picked.pairs.values():
+            del scores.heads[head]
+        outcome = submit("net", picked, succeeds=head == "probe")
+        assert ("without --head" in outcome.stderr) == (head == "cosine")
 
 
 def test_an_unpinned_dataset_is_told_how_to_pin(submit, result, cli, add_listing):

@@ -11,8 +11,11 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = textwrap.dedent((ROOT / ".github/workflows/leaderboard-check.yml").read_text().split("run: |\n")[1])
-OLD, NEW = (f"leaderboard/entries/dbis-v1-disambiguation-{method}.json" for method in ("random", "propagate"))
+OLD, NEW = (
+    f"leaderboard/entries/{path.name}" for path in sorted(ROOT.glob("leaderboard/entries/*.json"))[:2]
+)
 STATUS = NEW.replace("entries", "verified")
+SOURCES = {STATUS: "tests/stored/verification-format-1.json"}
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not on PATH")
 
@@ -25,7 +28,7 @@ def git(folder, *arguments):
 def commit(repository, names):
     for name in names:
         (repository / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, repository / name)
+        shutil.copy(ROOT / SOURCES.get(name, name), repository / name)
     git(repository, "add", ".")
     git(repository, "commit", "-m", "Add files")
 

@@ -1,66 +1,100 @@
-// The page is complete without this script, which only hides and reorders. The view lives in the address.
+// The page is complete without this script, which only hides and reorders. The whole view is in the address.
 const form = document.querySelector("form");
-const NUMERIC = ["ap", "seconds"];
+const sections = [...document.querySelectorAll("section")];
+const address = () => new URLSearchParams(location.hash.slice(1));
+const written = new Map([...document.querySelectorAll("table")].map((table) => [table, [...table.tBodies]]));
 
-function show() {
-  const view = Object.fromEntries(new FormData(form));
-  for (const section of document.querySelectorAll("section")) {
-    section.hidden = Object.entries(section.dataset).some(([key, value]) => view[key] !== value);
-    if (section.hidden) continue;
-    for (const item of section.querySelectorAll("[data-track]")) {
-      item.toggleAttribute("hidden", !["all", item.dataset.track].includes(view.track));
-    }
-    for (const cell of section.querySelectorAll("td.rank")) {
-      cell.textContent = cell.dataset[view.track === "all" ? "all" : "own"];
-    }
-    const any = section.querySelector("tbody[data-track]:not([hidden])");
-    section.querySelector(".none")?.toggleAttribute("hidden", Boolean(any));
+function go(changes) {
+  const view = address();
+  for (const [key, value] of Object.entries(changes)) value ? view.set(key, value) : view.delete(key);
+  location.hash = view.toString().replaceAll("%40", "@");
+}
+
+// The section to show, and what to say if it is not the one asked for.
+function find(view) {
+  const [dataset, task] = [view.get("dataset")?.toLowerCase(), view.get("task")];
+  if (dataset) {
+    const own = sections.filter((each) => [each.dataset.dataset, each.dataset.dataset?.split("@")[0]].includes(dataset));
+    const exact = own.find((each) => !task || each.dataset.task === task);
+    if (own.length) return [exact ?? own[0], exact ? "" : `${dataset} has no ${task} table.`];
+    return [document.getElementById("page=datasets"), `There is no dataset ${dataset}.`];
+  }
+  const key = view.has("method") ? "method" : "page";
+  const section = document.getElementById(`${key}=${view.get(key) ?? "overall"}`.toLowerCase());
+  return section ? [section, ""] : [sections[0], `There is no ${key} ${view.get(key)}.`];
+}
+
+function sort(table, key, reversed) {
+  const buttons = [...table.querySelectorAll("[data-sort]")];
+  const button = [key, "search", "rank"].map((name) => buttons.find((each) => each.dataset.sort === name)).find(Boolean);
+  const bodies = [...written.get(table)];
+  table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
+  if (button) {
+    const ascending = (button.dataset.first === "ascending") !== (reversed && button.dataset.sort === key);
+    const value = (body) => body.rows[0].cells[button.parentElement.cellIndex].dataset.value;
+    const order = (a, b) => (isNaN(a - b) ? a.localeCompare(b) : a - b) * (ascending ? 1 : -1);
+    bodies.sort((a, b) => (value(a) && value(b) ? order(value(a), value(b)) : !value(a) - !value(b)));
+    button.parentElement.setAttribute("aria-sort", ascending ? "ascending" : "descending");
+  }
+  if (bodies.some((body, index) => body !== table.tBodies[index])) table.append(...bodies); // It drops the focus.
+}
+
+function show(event) {
+  const view = address();
+  const [section, message] = find(view);
+  const arrived = section.hidden || !event;
+  const track = [...form.track.options].some((option) => option.value === view.get("track")) ? view.get("track") : "all";
+  for (const each of sections) each.hidden = each !== section;
+  document.getElementById("message").textContent = message;
+  document.title = `${section.querySelector("h2").textContent.trim()} | hyperbench`;
+  form.hidden = !section.dataset.dataset;
+  for (const select of form) select.value = { ...section.dataset, track }[select.name];
+
+  for (const item of section.querySelectorAll("[data-track]")) {
+    item.toggleAttribute("hidden", !["all", item.dataset.track].includes(track));
+  }
+  const ranks = [...section.querySelectorAll("td.rank")];
+  for (const cell of ranks) cell.textContent = cell.dataset[track === "all" ? "all" : "own"];
+  section.querySelector(".none")?.toggleAttribute("hidden", !ranks.length || ranks.some((cell) => !cell.closest("[hidden]")));
+  for (const table of section.querySelectorAll("table")) sort(table, view.get("sort") ?? view.get("protocol"), view.has("reversed"));
+  if (arrived) requestAnimationFrame(() => view.has("open") || scrollTo(0, 0));
+  for (const button of section.querySelectorAll("[data-open]")) {
+    const open = button.dataset.open === view.get("open");
+    button.setAttribute("aria-expanded", open);
+    button.closest("tr").nextElementSibling.hidden = !open;
+    if (open) button.closest("details")?.setAttribute("open", "");
+    if (open && arrived) button.scrollIntoView({ block: "center" });
   }
 }
 
-function readAddress() {
-  form.reset();
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  for (const choice of form.querySelectorAll("option, input")) {
-    const name = choice.name ?? "dataset";
-    if (wanted.get(name) === choice.value) form.elements[name].value = choice.value;
+async function copy(button) {
+  const source = button.previousElementSibling;
+  const text = source.href ? decodeURIComponent(source.href.replace(/^[^,]*,/, "")) : source.textContent;
+  try {
+    await navigator.clipboard.writeText(text);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Not allowed";
   }
-  show();
+  setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
-function sort(header, descending) {
-  const table = header.closest("table");
-  const key = header.firstElementChild.dataset.sort;
-  const compare = (a, b) => (NUMERIC.includes(key) ? a - b : a.localeCompare(b));
-  const bodies = [...table.tBodies].filter((body) => key in body.dataset);
-  bodies.sort((a, b) => compare(a.dataset[key], b.dataset[key]) * (descending ? -1 : 1));
-  table.append(...bodies);
-  table.querySelector("[aria-sort]").removeAttribute("aria-sort");
-  header.setAttribute("aria-sort", descending ? "descending" : "ascending");
+function point({ target }) {
+  const chosen = target.closest("[data-point]");
+  for (const item of chosen?.closest("figure").querySelectorAll("[data-point]") ?? []) {
+    const same = item.classList.toggle("chosen", item.dataset.point === chosen.dataset.point);
+    if (same && item.title) item.parentElement.querySelector("output").textContent = item.title;
+  }
 }
 
-for (const button of document.querySelectorAll("[data-sort]")) {
-  const header = button.parentElement;
-  button.addEventListener("click", () => {
-    const now = header.getAttribute("aria-sort");
-    sort(header, now ? now === "ascending" : button.dataset.sort === "ap");
-  });
-  if (button.dataset.sort === "ap") sort(header, true);
-}
-
-for (const button of document.querySelectorAll("[aria-expanded]")) {
-  const details = button.closest("tr").nextElementSibling;
-  details.hidden = true;
-  button.addEventListener("click", () => {
-    details.hidden = !details.hidden;
-    button.setAttribute("aria-expanded", !details.hidden);
-  });
-}
-
-form.addEventListener("change", () => {
-  history.replaceState(null, "", `#${new URLSearchParams(new FormData(form))}`);
-  show();
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  const { sort: key, first, open, copy: copies } = button?.dataset ?? {};
+  if (key) go({ sort: key, protocol: "", reversed: button.parentElement.getAttribute("aria-sort") === first && "1" });
+  if (open) go({ open: address().get("open") !== open && open });
+  if (copies !== undefined) copy(button);
 });
-addEventListener("hashchange", readAddress);
-form.hidden = false;
-readAddress();
+for (const type of ["pointerover", "focusin", "click"]) document.addEventListener(type, point);
+form.addEventListener("change", () => go({ ...Object.fromEntries(new FormData(form)), open: "" }));
+addEventListener("hashchange", show);
+show();
