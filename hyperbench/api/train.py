@@ -84,7 +84,6 @@ def train(
     path = None if out is None else Path(out)
     if path:
         require_savable(path, one_table=method.embeds)
-        files.make_room(path)
     where = find_device(device)
     world = join(where)
     if not (world.leads or isinstance(method.compute, Trainer)):
@@ -116,7 +115,7 @@ def train(
 
         def output(width: int) -> np.ndarray:
             if path and path.suffix.lower() == ".npy":
-                mapped.append(stack.enter_context(files.atomic(path)))
+                mapped.append(stack.enter_context(files.atomic_file(path)))
                 return np.asarray(create_embeddings(mapped[0], (task.hypergraph.num_nodes, width), dtype))
             return allocate((task.hypergraph.num_nodes, width), dtype)
 

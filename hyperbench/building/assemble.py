@@ -21,6 +21,7 @@ from hyperbench.support.progress import progress
 from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.cut import cut
 from hyperbench.tasks.folds import draw_folds
+from hyperbench.tasks.label_columns import find_label_columns
 from hyperbench.tasks.pair_keys import Unsupported
 from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 from hyperbench.tasks.shortcuts.scores import shortcut_aps
@@ -32,6 +33,8 @@ def assemble(
 ) -> Manifest:
     """Fill the new folder `out` with the archive of `source`."""
     _validate(source)
+    if not synthetic:
+        _require_no_labels(source)
     out.mkdir(parents=True, exist_ok=True)
     require_space(out, _least_size(source), f"the archive of {name}")
     writer, ids = Writer(out), _Shuffle(source)
@@ -150,6 +153,14 @@ def _least_size(source: Source) -> int:
     features = source.features
     dense = features.size * min(features.itemsize, 4) if isinstance(features, np.ndarray) else 0
     return 16 * source.hypergraph.num_incidences + dense
+
+
+def _require_no_labels(source: Source) -> None:
+    if source.features is not None and (found := find_label_columns(source.features, source.labels)):
+        raise HyperbenchError(
+            f"Among the features, {found.describe(source.feature_names)}, which would give away the answers "
+            "to clustering. Remove the labels from the features."
+        )
 
 
 def _validate(source: Source) -> None:

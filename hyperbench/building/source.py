@@ -32,6 +32,8 @@ class Source:
     class_names: list[str] | None = None
     features: Features | None = None
     """Dense (it may be mapped; float16 stays float16) or sparse."""
+    feature_names: list[str] | None = None
+    """One for each column of `features`. They serve messages only."""
     nodes: pa.Table | Path | None = None
     """`source_id` and optionally `title`, a row per node: a table or a Parquet file. Default: the index."""
     hyperedges: pa.Table | Path | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.evaluation import leakage
 from hyperbench.evaluation.fingerprint import fingerprint, swapped_features
+from hyperbench.evaluation.guards import guard, is_trusted
 from hyperbench.evaluation.pair_scores import score_pairs
 from hyperbench.evaluation.readers.dispatch import as_submission
 from hyperbench.evaluation.result import BLIND, AnyResult, Kind, Result
@@ -53,9 +54,9 @@ def evaluate(
 
     ranker: Any = submission.search if isinstance(submission, PairScores) else submission
     features, blind = (made and made.features) or swapped_features(task), False
-    if isinstance(ranker, np.ndarray):
-        # A built-in method on the dataset's own features is known to have read only the task.
-        trusted = made and made.built_in and not made.features
+    if isinstance(ranker, Embeddings):
+        if not (trusted := is_trusted(made)):
+            guard(task, np.asarray(ranker), ranker.headings)
         if blind := not trusted and leakage.blind_to_cut(task, np.asarray(ranker)):
             note(f"Warning: {BLIND}")
         ranker = Vectors.of(task, np.asarray(ranker), _ids(task, of_pairs))

@@ -9,6 +9,7 @@ import numpy as np
 
 from hyperbench.archive.reader import Pairs
 from hyperbench.evaluation.readers.validate import fit_embeddings
+from hyperbench.evaluation.search_scores import for_validation
 from hyperbench.evaluation.vectors import Head, Vectors, labels_of
 from hyperbench.support.metrics import average_precision
 from hyperbench.tasks.data import TaskData
@@ -38,5 +39,6 @@ def open_head(name: str, task: TaskData, vectors: Vectors) -> Iterator[Head]:
 def validation_ap(task: TaskData, embeddings: Any, protocol: str) -> float:
     """The cosine head's AP on validation pairs, as a mean over the folds. It reads no test pair."""
     folds = [task.pairs("valid", protocol, fold) for fold in task.folds]
-    vectors = Vectors.of(task, fit_embeddings(embeddings, task), (np.append(p.left, p.right) for p in folds))
+    embeddings = fit_embeddings(for_validation(task, embeddings), task)
+    vectors = Vectors.of(task, embeddings, (np.append(p.left, p.right) for p in folds))
     return float(np.mean([average_precision(labels_of(pairs), cosine(vectors, pairs)) for pairs in folds]))

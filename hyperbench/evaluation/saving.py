@@ -11,13 +11,10 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.submission import PairScores, Provenance, Rankings
-from hyperbench.support.files import atomic, require_space
+from hyperbench.evaluation.overwriting import PROVENANCE, TRAILER, UNTRAINED, array_end, require_replaceable
+from hyperbench.evaluation.submission import PairScores, Provenance, Rankings, require_in_order
+from hyperbench.support.files import atomic, make_room, require_space
 
-PROVENANCE = "hyperbench-provenance"
-"""The key, in every format, of the provenance as JSON text."""
-TRAILER = f"\n{PROVENANCE}:".encode()
-"""In an .npy it follows the array's bytes, where NumPy does not look."""
 EMBEDDINGS = "embeddings"
 RANKING_PREFIXES = ("test-", "valid-")
 SUFFIXES = (".npy", ".npz", ".pt", ".safetensors", ".parquet")
@@ -31,15 +28,15 @@ def create_embeddings(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> n
     """A new .npy of zeros, mapped, to fill."""
     shape = tuple(map(int, shape))
     # The file is sparse until written, and a full disk would then kill the process with SIGBUS.
-    require_space(path.parent, int(np.prod(shape)) * np.dtype(dtype).itemsize, "the embeddings")
+    require_space(path.resolve().parent, int(np.prod(shape)) * np.dtype(dtype).itemsize, "the embeddings")
     return np.lib.format.open_memmap(path, mode="w+", dtype=dtype, shape=shape)
 
 
-def stamp(path: Path, provenance: Provenance) -> None:
+def stamp(path: Path, provenance: Provenance | None) -> None:
     """Record `provenance` in an .npy, in place of any it had."""
     with path.open("r+b") as file:
         file.seek(array_end(path))
-        file.write(TRAILER + provenance.model_dump_json().encode())
+        file.write(TRAILER + (provenance.model_dump_json() if provenance else UNTRAINED).encode())
         if file.read(1):  # Windows cannot shorten a mapped file, so a longer old record is blanked.
             start = file.tell() - 1
             rest = file.seek(0, io.SEEK_END) - start
@@ -47,38 +44,37 @@ def stamp(path: Path, provenance: Provenance) -> None:
             file.write(b" " * rest)
 
 
-def array_end(path: Path) -> int:
-    array = np.load(path, mmap_mode="r")
-    return array.offset + array.nbytes
-
-
-def require_savable(path: Path, *, one_table: bool = True) -> None:
-    """Call before training, so that a bad name costs nothing."""
+def require_savable(path: Path, *, one_table: bool = True, trained: bool = True) -> None:
+    """Call before training, so that a bad name costs nothing, and no other kind of file is lost."""
     if path.suffix.lower() == ".parquet" and not one_table:
         raise HyperbenchError(
             f"Cannot save these scores as {path}, which holds one table. Name an .npz file."
         )
     if path.suffix.lower() not in SUFFIXES or path.is_dir():
         raise HyperbenchError(f"Cannot save a submission as {path}. Name a {', '.join(SUFFIXES)} file.")
+    require_replaceable(path, trained=trained)
+    make_room(path)
 
 
 def save_submission(submission: np.ndarray | Rankings | PairScores, path: str | PathLike[str]) -> None:
-    """Write embeddings, rankings or pair scores in the format that the suffix names: any of `SUFFIXES`."""
+    """Write embeddings, rankings or pair scores in the format that the suffix names: any of `SUFFIXES`.
+
+    It replaces an earlier submission that it or `train` wrote, and no other file.
+    """
     path, arrays = Path(path), _named(submission)
     columns = {key.removeprefix(RANKING_PREFIXES[0]): values for key, values in arrays.items()}
     is_table = set(columns) == {"query", "candidate", "score"}
     alone = not isinstance(submission, Rankings) and getattr(submission, "search", None) is None
-    require_savable(path, one_table=is_table or alone)
+    require_savable(path, one_table=is_table or alone, trained=False)
     provenance = getattr(submission, "provenance", None)
-    notes = {PROVENANCE: json.dumps(provenance.model_dump(mode="json"))} if provenance else {}
+    notes = {PROVENANCE: json.dumps(provenance.model_dump(mode="json")) if provenance else UNTRAINED}
     suffix = path.suffix.lower()
     with atomic(path) as temporary:
         require_space(path.parent, sum(array.nbytes for array in arrays.values()), "the submission")
         if suffix == ".npy":
             with temporary.open("wb") as file:
                 np.save(file, arrays[EMBEDDINGS] if list(arrays) == [EMBEDDINGS] else _records(arrays))
-            if provenance:
-                stamp(temporary, provenance)
+            stamp(temporary, provenance)
         elif suffix == ".parquet":
             _save_parquet(columns if is_table else submission, notes, temporary)
         else:
@@ -93,6 +89,9 @@ def _named(submission: np.ndarray | Rankings | PairScores) -> dict[str, np.ndarr
     elif isinstance(submission, Rankings):
         splits = zip(RANKING_PREFIXES, (submission.scores, submission.valid), strict=True)
         arrays = {prefix + key: part for prefix, scores in splits for key, part in _parts(scores).items()}
+    for key, values in arrays.items():
+        if not key.endswith(("query", "candidate", "-score")):  # Those rows carry their ids.
+            require_in_order(values, f"The values of {key!r}")
     return {key: np.ascontiguousarray(values) for key, values in arrays.items()}
 
 

@@ -8,11 +8,12 @@ from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.bootstrap import query_replicates
 from hyperbench.evaluation.breakdown import query_bands
 from hyperbench.evaluation.cosine_ranks import rank_by_cosine
+from hyperbench.evaluation.guards import require_task_order
 from hyperbench.evaluation.ranks import QueryScores, rank
 from hyperbench.evaluation.readers.dispatch import as_submission
 from hyperbench.evaluation.readers.validate import require_finite
 from hyperbench.evaluation.result import SearchResult, interval
-from hyperbench.evaluation.submission import PairScores, Rankings
+from hyperbench.evaluation.submission import Embeddings, PairScores, Rankings
 from hyperbench.evaluation.vectors import Vectors
 from hyperbench.tasks.data import TaskData
 from hyperbench.tasks.search import VERSION
@@ -44,16 +45,24 @@ def score_search(task: TaskData, submission: Vectors | Rankings, breakdown: bool
 
 def validate(task: TaskData, submission: Any) -> float:
     """The AP on the validation queries, of embeddings or rankings. It reads no test answer."""
-    submission = as_submission(submission, task, "valid")
-    submission = submission.search if isinstance(submission, PairScores) else submission
-    if submission is None:
-        raise HyperbenchError("Pair scores rank no candidates. Validate embeddings or rankings.")
+    submission = for_validation(task, submission)
     if not isinstance(submission, Rankings):
-        require_finite(submission)
         submission = Vectors.of(task, np.asarray(submission), [task.search("valid").candidates])
     if (scores := _query_scores(task, submission, "valid")) is None:
         raise HyperbenchError(f"{task.dataset} is too small to validate on: {NO_QUERIES.format('valid')}")
     return float(scores.ap.mean())
+
+
+def for_validation(task: TaskData, submission: Any) -> Embeddings | Rankings:
+    """Read and checked as `evaluate` would, but for the check for labels, which reads test answers."""
+    submission = as_submission(submission, task, "valid")
+    submission = submission.search if isinstance(submission, PairScores) else submission
+    if submission is None:
+        raise HyperbenchError("Pair scores rank no candidates. Validate embeddings or rankings.")
+    if isinstance(submission, Embeddings):
+        require_finite(submission)
+        require_task_order(task, np.asarray(submission), submission.headings)
+    return submission
 
 
 def _query_scores(task: TaskData, submission: Vectors | Rankings, split: str) -> QueryScores | None:

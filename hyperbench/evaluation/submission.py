@@ -1,5 +1,6 @@
 """The three kinds of submission, and the record of how `train` made one."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,6 +8,10 @@ import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
 from hyperbench.archive.manifest import Record
+from hyperbench.errors import HyperbenchError
+
+SOURCE_ID = "source_id"
+"""The name of a column or array that holds the raw source's ids."""
 
 
 class SwappedFeatures(Record):
@@ -53,10 +58,21 @@ class Provenance(OnHypergraph):
     hardware: str
 
 
+@dataclass(frozen=True)
+class Headings:
+    """What a user's matrix was labelled with."""
+
+    ids: str | None = None
+    """The name of the ids by which its rows were aligned."""
+    columns: tuple[str, ...] | None = None
+    """For a table, the name of each dimension."""
+
+
 class Embeddings(np.ndarray):
     """Node embeddings from `train`: an array, nodes x dimensions, that knows where it came from."""
 
     provenance: Provenance | None = None
+    headings: Headings = Headings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,3 +100,15 @@ class PairScores:
 
 
 Submission = Embeddings | Rankings | PairScores
+
+
+def require_in_order(value: Any, what: str) -> None:
+    """Before a data frame or series is taken row by row: its index must not give another order."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(value, pandas.DataFrame | pandas.Series)):
+        return
+    if value.index.name or value.index.dtype.kind not in "iu" or not value.index.is_monotonic_increasing:
+        raise HyperbenchError(
+            f"{what} have an index that does not count their rows, and it would be ignored. Put the rows in "
+            "the task's order, and give .to_numpy()."
+        )

@@ -27,7 +27,7 @@ def export(
 
     For `parquet`, `labels` adds the test answers and the nodes' classes, and `source_ids` adds the nodes'
     source ids and titles. Both give away answers: neighbouring source ids often share a class or an author.
-    `uncut` is as in `load`. Only `force` lets a file replace another.
+    `uncut` is as in `load`. Only `force` lets a file replace another, and only one of its own format.
     """
     from hyperbench.exchange import parquet, text_formats
 
@@ -41,8 +41,13 @@ def export(
         raise HyperbenchError("Labels and source ids are written only with the format parquet.")
     elif path.exists() and not path.is_file():
         raise HyperbenchError(f"{out} is not a regular file. The format {format} needs a file's name.")
-    elif path.exists() and path.stat().st_size and not force:
-        raise HyperbenchError(f"{out} exists. Choose another name, or replace it with --force.")
+    elif path.exists() and path.stat().st_size:
+        if not text_formats.is_export(path, format):
+            raise HyperbenchError(
+                f"{out} exists, and is no {format} export. Choose another name, or remove the file first."
+            )
+        if not force:
+            raise HyperbenchError(f"{out} exists. Choose another name, or replace it with --force.")
     data = TaskData(open_dataset(dataset), task, uncut)
     if path.is_relative_to(data._archive.path):
         raise HyperbenchError(f"{out} is inside the dataset's archive. Choose another place.")

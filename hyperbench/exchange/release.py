@@ -1,6 +1,7 @@
 """`hyperbench.release`: a dataset as flat files that any static host can serve as a mirror."""
 
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from hyperbench.exchange import parquet
 from hyperbench.exchange.card import card
 from hyperbench.exchange.croissant import croissant
 from hyperbench.exchange.description import Description, RecordSet
-from hyperbench.exchange.folders import filling
+from hyperbench.exchange.folders import STAGING, filling
 from hyperbench.support.files import write_text
 from hyperbench.support.progress import note
 from hyperbench.tasks.data import TaskData
@@ -46,12 +47,14 @@ def release(
     if url and not url.startswith(("http://", "https://")):
         raise HyperbenchError(f"The release's URL must start with http:// or https://, unlike {url!r}.")
     index, stem = release_format.index_name(name, version), release_format.stem(name, version)
+    killed = (folder / STAGING).exists()
     with filling(folder, last=index) as staging:
         if (folder / index).exists():
             raise HyperbenchError(
                 f"{folder} already has {name}@{version}, and a published version never changes. Choose "
                 f"another folder, or build changed content as a new version: --name {name}@{version + 1}"
             )
+        _require_no_clash(folder, archive, killed)
         verify(archive)
         parts = release_format.pack(archive, staging)
         tables = _write_tables(archive, staging)
@@ -69,6 +72,23 @@ def release(
         latest = release_format.Latest(version=max([version, *release_format.versions_in(folder, name)]))
         write_text(staging / release_format.latest_name(name), latest.model_dump_json() + "\n")
         return sorted(folder / path.name for path in staging.iterdir())
+
+
+def _require_no_clash(folder: Path, archive: Archive, killed: bool) -> None:
+    """A release replaces its pointer to the latest version, and the files of an attempt that was `killed`."""
+    name, version = archive.manifest.name, archive.manifest.version
+    stem = re.escape(release_format.stem(name, version))
+    ours = rf"{stem}\.(tar\.zst.*|\w+-\w+\.parquet|README\.md|croissant\.json)"
+    clashes = [] if killed else [path for path in folder.iterdir() if re.fullmatch(ours, path.name)]
+    if (latest := folder / release_format.latest_name(name)).exists():
+        try:
+            release_format.Latest.model_validate_json(latest.read_bytes())
+        except (OSError, ValueError):
+            clashes.append(latest)
+    if clashes:
+        raise HyperbenchError(
+            f"{min(clashes)} exists, and the release would replace it. Move it, or choose another folder."
+        )
 
 
 def _write_tables(archive: Archive, folder: Path) -> list[RecordSet]:

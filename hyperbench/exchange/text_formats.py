@@ -1,6 +1,7 @@
 """A task's hypergraph as HIF or hMETIS. Arrow turns the ids into text, a chunk at a time."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -13,6 +14,16 @@ from hyperbench.errors import HyperbenchError
 from hyperbench.exchange.incidences import CHUNK, incidence_chunks
 from hyperbench.hypergraph import chunks
 from hyperbench.tasks.data import TaskData
+
+
+def is_export(path: Path, format: str) -> bool:
+    """Whether the file is laid out as an export in that format. hMETIS has no room for a mark."""
+    with path.open("rb") as file:
+        first = file.readline(100)
+        if format == "hif":
+            return first.startswith(b'{"network-type"') and b'"digest"' in file.readline(2**16)
+        counts = re.fullmatch(rb"(\d+) \d+\n", first)
+        return bool(counts and sum(1 for _ in file) == int(counts[1]))
 
 
 def write_hif(task: TaskData, path: Path) -> None:

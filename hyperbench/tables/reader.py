@@ -90,6 +90,14 @@ class Table:
         values = np.memmap(file, np.float32, "r", shape=(count, *widths))
         return np.asarray(values), pa.chunked_array(keys, pa.string())
 
+    def value_names(self, columns: Sequence[int]) -> list[str]:
+        """A name for each of a row's `numbers`: a column of lists gives its name to several."""
+        batch, names = next(self.batches(), None), []
+        for at in columns:
+            nested = batch is not None and pa.types.is_nested(batch[at].type)
+            names += [self.names[at]] * (self.numbers(batch[:1], [at]).shape[1] if batch and nested else 1)
+        return names
+
     def _values(self, batch: pa.RecordBatch, column: int, dtype: type) -> np.ndarray:
         """Values x rows."""
         cells, width = batch[column], 1

@@ -92,7 +92,7 @@ def test_supervised_embeddings_serve_their_own_task_and_search_alone(tasks):
 def test_other_features_are_used_and_recorded(tasks, tmp_path, cli):
     task = tasks[1]
     own = hyperbench.run(task, "features", protocols="search")
-    answers = np.eye(8)[task._answers]
+    answers = np.eye(8)[task._answers] + np.random.default_rng(0).normal(0, 0.01, (len(task._answers), 8))
     np.save(tmp_path / "x.npy", answers)
     sp.save_npz(tmp_path / "x.npz", sp.csr_matrix(answers))
     assert own.features is None and own.search.ap < 0.9

@@ -69,8 +69,9 @@ def finish(
         nodes = "SELECT node, label FROM own_nodes LEFT JOIN own_labels USING (node)"
     source = to_source(staging, nodes=nodes, classes=options, **queries)
     if options.features and source.hypergraph.num_nodes:
-        features = _features(staging, options.features, options, source.hypergraph.num_nodes)
-        source = replace(source, features=features, dropped=dict(sorted((+staging.dropped).items())))
+        features, names = _features(staging, options.features, options, source.hypergraph.num_nodes)
+        dropped = dict(sorted((+staging.dropped).items()))
+        source = replace(source, features=features, feature_names=names, dropped=dropped)
     return source
 
 
@@ -110,8 +111,10 @@ def _check_labels(staging: Staging, labels: str, options: OwnOptions) -> None:
         note(f"Left out the labels of {strays:,} ids that are not nodes, such as {example!r}.")
 
 
-def _features(staging: Staging, path: Path, options: OwnOptions, num_nodes: int) -> np.ndarray:
-    """Mapped, in the order of `mapped_nodes`."""
+def _features(
+    staging: Staging, path: Path, options: OwnOptions, num_nodes: int
+) -> tuple[np.ndarray, list[str]]:
+    """Mapped, in the order of `mapped_nodes`; and the columns' names."""
     if len(expand([path])) != 1:
         raise HyperbenchError(f"--features takes one table, and {path} is a folder of several or none.")
     workspace = staging.job.workspace
@@ -119,7 +122,8 @@ def _features(staging: Staging, path: Path, options: OwnOptions, num_nodes: int)
         for number, table in enumerate(tables(staging, [path], [options.node_column])):
             if number:
                 raise HyperbenchError(f"--features takes one table, and {path} holds several.")
-            given, ids = table.matrix(*_feature_columns(table, options), file)
+            columns, key = _feature_columns(table, options)
+            (given, ids), names = table.matrix(columns, key, file), table.value_names(columns)
     rows = _feature_rows(staging, ids, path, num_nodes)
     staging.dropped["features of an absent node"] += len(given) - num_nodes
     with (workspace / "features").open("w+b") as file:
@@ -130,7 +134,7 @@ def _features(staging: Staging, path: Path, options: OwnOptions, num_nodes: int)
                 raise HyperbenchError(f"{path} has a gap, NaN or infinity for node {node!r}. Give a number.")
             file.write(block.data)
         file.flush()
-        return np.memmap(file, np.float32, "r", shape=(num_nodes, given.shape[1]))
+        return np.memmap(file, np.float32, "r", shape=(num_nodes, given.shape[1])), names
 
 
 def _feature_columns(table: Table, options: OwnOptions) -> tuple[list[int], int]:

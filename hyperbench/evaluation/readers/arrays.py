@@ -11,7 +11,8 @@ from typing import IO, Any
 import numpy as np
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.saving import EMBEDDINGS, PROVENANCE, TRAILER, array_end
+from hyperbench.evaluation.overwriting import PROVENANCE, TRAILER, array_end
+from hyperbench.evaluation.saving import EMBEDDINGS
 from hyperbench.hypergraph import chunks
 from hyperbench.support.scratch import allocate
 
@@ -101,8 +102,10 @@ def _read_safetensors(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "pt") as file:  # Its NumPy side copies every array, and lacks bfloat16.
             kinds = {name: file.get_slice(name).get_dtype() for name in file.keys()}  # noqa: SIM118
-            numeric = (name for name, kind in kinds.items() if re.fullmatch(r"(B?F|I|U)\d+", kind))
-            arrays = {name: np.asarray(_widened(file.get_tensor(name))) for name in numeric}
+            for name, kind in kinds.items():
+                if not re.fullmatch(r"(B?F|I|U)\d+|BOOL", kind):
+                    raise HyperbenchError(f"{path} holds {name!r} as {kind}. Save it as float16 or wider.")
+            arrays = {name: np.asarray(_widened(file.get_tensor(name))) for name in kinds}
             return {**(file.metadata() or {}), **arrays}
     except SafetensorError as error:
         raise ValueError(error) from None

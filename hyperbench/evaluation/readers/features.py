@@ -1,22 +1,24 @@
 """A user's features for a task's nodes. They are read as embeddings are, but sparse ones stay sparse."""
 
+import re
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.guards import guard, is_trusted
 from hyperbench.evaluation.readers import validate
-from hyperbench.evaluation.readers.dispatch import read_value
+from hyperbench.evaluation.readers.dispatch import Matrix, read_value
 from hyperbench.tasks.data import OtherFeatures, TaskData
 
 
 def read_features(value: Any, task: TaskData) -> OtherFeatures:
     try:
         found = read_value(value, task)
-        if not isinstance(found, tuple):
+        if not isinstance(found, Matrix):
             raise HyperbenchError("They are rankings or pair scores. Give a row of numbers for each node.")
-        matrix, made = found
+        matrix, made = found.values, found.provenance
         validate.require_same_task(made, task, per_node=True)
         if made and made.track != "label-free":
             raise HyperbenchError(f"{made.method} made them from labels, which features may not hold.")
@@ -26,8 +28,10 @@ def read_features(value: Any, task: TaskData) -> OtherFeatures:
             matrix = validate.fit_embeddings(matrix, task)
             validate.require_finite(matrix)
             matrix = matrix if matrix.dtype in (np.float16, np.float32) else matrix.astype(np.float32)
+        if not is_trusted(made):
+            guard(task, matrix, found.headings, as_features=True)
     except HyperbenchError as error:
-        cause = str(error).replace("embeddings", "features").replace("Embeddings", "Features")
+        cause = re.sub(r"(?<!')embeddings(?!=)", "features", str(error)).replace("Embeddings", "Features")
         raise HyperbenchError(f"Cannot use these features. {cause}") from None
     source = made.features.source if made and made.features else None
     return OtherFeatures(matrix, source, bool(made and made.uncut))

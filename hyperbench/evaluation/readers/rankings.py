@@ -7,13 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.readers.validate import as_numbers, require_same_task
+from hyperbench.evaluation.readers.validate import as_numbers, require_same_task, require_understood
 from hyperbench.evaluation.submission import Rankings
 from hyperbench.hypergraph import chunks
 from hyperbench.tasks.data import TaskData
 from hyperbench.tasks.search import Search, positions
 
 COLUMNS = ("query", "candidate", "score")
+_WANTED = "Rankings have 'query', 'candidate' and 'score', where a higher score is better."
 
 
 def fit_rankings(rankings: Rankings, task: TaskData, split: str = "test") -> Rankings:
@@ -25,7 +26,8 @@ def fit_rankings(rankings: Rankings, task: TaskData, split: str = "test") -> Ran
     matrices: dict[str, Any] = {}
     for name, value in given.items():
         if (columns := _columns(value)) is not None:
-            matrices |= _from_rows(columns, task, name)
+            found = _from_rows(columns, task, name)
+            matrices = found | matrices | {name: found[name]}
         elif value is not None or name == split:
             matrices[name] = _from_matrix(value, task.search(name), name)
     return Rankings(matrices.get("test"), matrices.get("valid"), rankings.provenance)
@@ -33,7 +35,10 @@ def fit_rankings(rankings: Rankings, task: TaskData, split: str = "test") -> Ran
 
 def read_columns(table: Any) -> dict[str, np.ndarray]:
     """The three columns of a `tables.reader.Table`."""
+    from hyperbench.evaluation.readers.tables import require_columns
+
     columns = [table.column(name) for name in COLUMNS]
+    require_columns(table, COLUMNS, ("test", "valid"), _WANTED)
     blocks = [table.numbers(batch, columns, np.float64) for batch in table.batches()]
     return dict(zip(COLUMNS, np.concatenate([np.empty((0, 3)), *blocks]).T, strict=True))
 
@@ -47,6 +52,7 @@ def _columns(value: Any) -> list[np.ndarray] | None:
     if sp.issparse(value) or not isinstance(value, Mapping):
         return None
     named = {str(key).lower(): column for key, column in value.items()}
+    require_understood("The rankings' table", (name for name in named if name not in COLUMNS), _WANTED)
     columns = [as_numbers(named[name], f"The rankings' {name!r}") for name in COLUMNS if name in named]
     if len(columns) < 3 or any(column.shape != (columns[0].size,) for column in columns):
         raise HyperbenchError(

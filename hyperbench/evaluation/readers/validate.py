@@ -2,15 +2,18 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from hyperbench.archive.reader import Archive
+from hyperbench.datasets.cache import slots
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.submission import PairScores, Provenance
+from hyperbench.evaluation.submission import PairScores, Provenance, require_in_order
 from hyperbench.evaluation.vectors import as_float32
 from hyperbench.hypergraph import chunks
 from hyperbench.tasks.data import TaskData
@@ -26,10 +29,7 @@ def require_same_task(provenance: Provenance | None, task: TaskData, *, per_node
         return
     fix = f"Train it again on {task.dataset}, with --task {task.name}."
     if provenance.digest != task.digest:
-        raise HyperbenchError(
-            f"This submission was trained on {provenance.dataset} (digest {provenance.digest[:12]}), not on "
-            f"{task.dataset} (digest {task.digest[:12]}), so its ids mean something else. {fix}"
-        )
+        raise _other_dataset(provenance, task, fix)
     if provenance.uncut and task.needs_cut:
         raise HyperbenchError(
             f"This was trained on the uncut hypergraph, which holds the answers to {task.name}. {fix}"
@@ -38,6 +38,32 @@ def require_same_task(provenance: Provenance | None, task: TaskData, *, per_node
         raise HyperbenchError(
             f"This submission was trained for {provenance.task}, not {task.name}, and only embeddings made "
             f"without labels serve both. {fix}"
+        )
+
+
+def _other_dataset(provenance: Provenance, task: TaskData, fix: str) -> HyperbenchError:
+    theirs = f"another version or build of {task.dataset}" if provenance.dataset == task.dataset else None
+    for slot in slots():
+        with suppress(HyperbenchError):
+            if (
+                slot.name == provenance.dataset
+                and Archive.open(slot.path).manifest.digest == provenance.digest
+            ):
+                theirs, fix = str(slot), f"{fix.removesuffix('.')}, or use it with {slot}."
+                break
+    return HyperbenchError(
+        f"This submission was trained on {theirs or provenance.dataset} (digest {provenance.digest[:12]}), "
+        f"not on {task.dataset}@{task._archive.manifest.version} (digest {task.digest[:12]}), so its ids mean "
+        f"something else. {fix}"
+    )
+
+
+def require_understood(origin: str, strays: Iterable[object], wanted: str) -> None:
+    """Refuse the columns or arrays in `strays`. Ignoring them could misplace every row."""
+    if names := [repr(name) if name != "" else "one with no name" for name in strays]:
+        raise HyperbenchError(
+            f"{origin} has {', '.join(names[:8])}{', ...' * (len(names) > 8)}, which would be ignored. "
+            f"{wanted} Rename or remove the rest."
         )
 
 
@@ -129,6 +155,7 @@ def _fit_fold(submission: PairScores, task: TaskData, protocol: str, fold: int) 
     fix = f"Give one for each of task.pairs('test', protocol={protocol!r}, fold={fold})."
     if (protocol, fold) not in submission.scores:
         raise HyperbenchError(f"{what} are missing, and a result needs every fold. {fix}")
+    require_in_order(submission.scores[protocol, fold], what)
     scores = as_numbers(submission.scores[protocol, fold], what)
     count = task._archive.manifest.tasks[task.name].protocols[protocol].pairs["test"][fold]
     if scores.shape not in ((count,), (count, 1)):
