@@ -160,7 +160,7 @@ def _from_named(named: Mapping[Any, Any], task: TaskData, origin: str) -> Found:
     rest = {name: named[key] for name, key in keys.items() if isinstance(name, str)}
     test, valid = (_scores_named(rest, prefix) for prefix in RANKING_PREFIXES)
     if scores and EMBEDDINGS in rest and test is None:
-        return PairScores(scores, provenance, rest)
+        return PairScores(scores, provenance, rest)  # type: ignore[arg-type]  # `as_submission` reads it.
     if scores or test is not None:
         rankings = None if test is None else Rankings(test, valid, provenance)
         others = (name for name in rest if not (rankings and name.startswith(RANKING_PREFIXES)))

@@ -53,8 +53,8 @@ def _other_dataset(provenance: Provenance, task: TaskData, fix: str) -> Hyperben
                 break
     return HyperbenchError(
         f"This submission was trained on {theirs or provenance.dataset} (digest {provenance.digest[:12]}), "
-        f"not on {task.dataset}@{task._archive.manifest.version} (digest {task.digest[:12]}), so its ids mean "
-        f"something else. {fix}"
+        f"not on {task.dataset}@{task._archive.manifest.version} (digest {task.digest[:12]}), so its ids "
+        f"mean something else. {fix}"
     )
 
 
