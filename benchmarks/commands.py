@@ -109,7 +109,7 @@ def main() -> None:
     time_board(Path(__file__).resolve().parents[1] / "leaderboard")
     for name in hyperbench.__all__:  # Imports are no part of a function's time.
         getattr(hyperbench, name)
-    import_module("hyperbench.exchange.pyg")
+    import_module("hyperbench.nn.pyg")
     columns = [time_steps(nodes) for nodes in sizes]
     print("| Seconds | " + " | ".join(f"{nodes:,}: command | function" for nodes in sizes) + " |")
     for name in steps(0):

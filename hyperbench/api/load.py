@@ -40,7 +40,7 @@ class Task(TaskData):
 
     def to_pyg(self) -> Any:
         """The hypergraph and features as PyG's `HyperGraphData`."""
-        from hyperbench.exchange.pyg import to_pyg
+        from hyperbench.nn.pyg import to_pyg
 
         return to_pyg(self)
 

@@ -38,6 +38,12 @@ class Part:
         """2 x incidences, as PyG has it, with a singleton hyperedge for each node after the real ones."""
         return torch.from_numpy(with_singletons(self.hypergraph).hyperedge_index()).to(self.device)
 
+    def to_pyg(self) -> Any:
+        """PyG data: `x`, `edge_index`, the global ids `n_id` and `e_id`, and `own_mask`."""
+        from hyperbench.nn.pyg import part_to_pyg
+
+        return part_to_pyg(self.x, self.hyperedge_index, self.nodes, self.hyperedges, self.num_own)
+
     def derived(self, make: Callable[[Any], T], *, of_graph: bool = False) -> T:
         """`make` of the hypergraph, or of its clique expansion, computed once."""
         if make not in self._derived:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,6 +41,10 @@ class Partitions:
         if self._keep:
             self._kept[index] = part
         return part
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        """What a `DataLoader` asks for to make a batch. PyG's can join only PyG data."""
+        return [self[index].to_pyg() for index in indices]
 
     def __iter__(self) -> Iterator[Part]:
         return self.visit(range(len(self)))

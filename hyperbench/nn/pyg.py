@@ -1,4 +1,4 @@
-"""A task as PyG's `HyperGraphData`."""
+"""A task or a part as PyG's `HyperGraphData`."""
 
 import numpy as np
 import torch
@@ -32,3 +32,13 @@ def to_pyg(task: TaskData) -> HyperGraphData:
         x = torch.from_numpy(dense)
     edge_index = torch.from_numpy(task.hypergraph.hyperedge_index())
     return TaskGraph(x=x, edge_index=edge_index, num_nodes=task.hypergraph.num_nodes)
+
+
+def part_to_pyg(
+    x: torch.Tensor, edge_index: torch.Tensor, nodes: np.ndarray, hyperedges: np.ndarray, num_own: int
+) -> HyperGraphData:
+    """`edge_index` ends with a singleton hyperedge for each node, whose `e_id` is -1."""
+    padded = np.concatenate([hyperedges, np.full(len(nodes), -1)])
+    n_id, e_id = (torch.tensor(ids, dtype=torch.int64, device=x.device) for ids in (nodes, padded))
+    own = torch.arange(len(nodes), device=x.device) < num_own
+    return TaskGraph(x=x, edge_index=edge_index, n_id=n_id, e_id=e_id, own_mask=own, num_nodes=len(nodes))
