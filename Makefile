@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install text-model
 
 demo: install
 	$(BIN)/hyperbench run toy --method pcl
@@ -13,6 +13,10 @@ install: $(VENV)/installed
 # One thread a worker: the workers already fill the cores.
 test: $(VENV)/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# The tests of `encode` skip without it, since no test reaches the model hub.
+text-model: $(VENV)/installed-dev
+	$(BIN)/python -c "from hyperbench.nn.language_model import LanguageModel; LanguageModel.find('all-MiniLM-L6-v2')"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -27,7 +27,7 @@ from hyperbench.support import files
 from hyperbench.support.hardware import describe_hardware, peak_memory
 from hyperbench.support.progress import note
 from hyperbench.support.scratch import allocate
-from hyperbench.tasks.data import TaskData
+from hyperbench.tasks.data import TaskData, require_tasks
 from hyperbench.training.blockwise import ROWS_AT_ONCE, features_or_noise
 from hyperbench.training.distributed import find_device, join
 from hyperbench.training.loader import Partitions
@@ -63,7 +63,8 @@ def train(
     """
     started = time.perf_counter()
     require_tasks(task)
-    task, method = with_features(task, features), get_method(method) if isinstance(method, str) else method
+    method = get_method(method) if isinstance(method, str) else method
+    task = with_features(task, features, device)
     built_in, swapped = is_built_in(method) and encoder is None, swapped_features(task)
     config = method.config.parse({**method.by_task.get(task.name, {}), **settings})
     require_known("dtype", dtype, ("float32", "float16"))
@@ -161,11 +162,6 @@ def train(
     return submission
 
 
-def require_tasks(*tasks: object) -> None:
-    if not all(isinstance(task, TaskData) for task in tasks):
-        raise HyperbenchError("The first argument is a task: hyperbench.load(DATASET, task=TASK).")
-
-
 def partitions(
     task: TaskData, count: int | None = None, *, overlap: float = 0.0, seed: int = 0, device: str = "cpu"
 ) -> Partitions:
@@ -200,5 +196,4 @@ def _stamped(values: np.ndarray | Rankings | PairScores, provenance: Provenance)
 
 
 def _hardware(device: torch.device, ranks: int) -> str:
-    gpu = f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ""
-    return describe_hardware() + gpu + (f", {ranks} ranks" if ranks > 1 else "")
+    return describe_hardware(device) + (f", {ranks} ranks" if ranks > 1 else "")

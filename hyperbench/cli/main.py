@@ -22,6 +22,7 @@ _COMMANDS = {
     "audit": ("audit", "Score shortcuts and check a dataset for leaks."),
     "export": ("exchange", "Write a task as HIF, hMETIS or Parquet."),
     "release": ("exchange", "Write files that a static host can serve as a mirror."),
+    "encode": ("encode", "Turn the nodes' text into features with a language model."),
     "methods": ("training", "List the methods."),
     "train": ("training", "Train a method and save its submission."),
     "evaluate": ("evaluate", "Score embeddings or pair scores."),

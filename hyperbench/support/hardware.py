@@ -4,18 +4,24 @@ import os
 import platform
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
+if TYPE_CHECKING:
+    import torch
 
-def describe_hardware() -> str:
-    """The processor, the cores in use and the memory."""
+
+def describe_hardware(device: "torch.device | None" = None) -> str:
+    """The processor, the cores in use and the memory; and `device`, if it is a GPU."""
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     processor = model[1] if model else platform.processor() or platform.machine()
     used = "" if thread_count() == os.cpu_count() else f"{thread_count()} of "
-    return f"{processor}, {used}{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB"
+    gpu = f", {sys.modules['torch'].cuda.get_device_name(device)}" if device and device.type == "cuda" else ""
+    return f"{processor}, {used}{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB{gpu}"
 
 
 def thread_count() -> int:
@@ -33,3 +39,10 @@ def peak_memory() -> int:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def forget_peak_memory() -> None:
+    """Count the peak from now on. Only Linux can."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")

@@ -153,3 +153,8 @@ class TaskData:
         if self.spec.of_hyperedges:
             return self.hypergraph.members.take(ids)
         return Rows(np.arange(len(ids) + 1, dtype=ids.dtype), ids, self.hypergraph.num_nodes)
+
+
+def require_tasks(*tasks: object) -> None:
+    if not all(isinstance(task, TaskData) for task in tasks):
+        raise HyperbenchError("The first argument is a task: hyperbench.load(DATASET, task=TASK).")
