@@ -1,21 +1,27 @@
 """`hyperbench evaluate`, and printing a result."""
 
+from itertools import product
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from hyperbench.cli.common import json_option, print_json, print_table, protocol_option, uncut_option
+from hyperbench.errors import HyperbenchError
 from hyperbench.names import HEADS, TASKS
 
 if TYPE_CHECKING:
     from hyperbench.evaluation.result import Band, ProtocolResult, QueryBand, Result, SearchResult
+    from hyperbench.evaluation.results import Results
 
 
 @click.command("evaluate")
 @click.argument("dataset")
-@click.argument("file", type=click.Path(path_type=Path))
-@click.option("--task", required=True, metavar="|".join(TASKS), help="The task to score.")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--task", "tasks", required=True, multiple=True, metavar="|".join(TASKS), help="May be repeated."
+)
 @click.option("--head", metavar="|".join(HEADS), help="Run only this head on the pairs. Default: both.")
 @click.option("--breakdown", is_flag=True, help="Add AP by hyperedge size or node degree.")
 @protocol_option
@@ -23,19 +29,38 @@ if TYPE_CHECKING:
 @json_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save the result, for `submit`.")
 def evaluate_command(
-    dataset: str, file: Path, task: str, uncut: bool, as_json: bool, out: Path | None, **options: Any
+    dataset: str,
+    files: tuple[Path, ...],
+    tasks: tuple[str, ...],
+    uncut: bool,
+    as_json: bool,
+    out: Path | None,
+    **options: Any,
 ) -> None:
-    """Score the node embeddings, rankings or pair scores in FILE.
+    """Score the node embeddings, rankings or pair scores in FILE. Several files are the seeds of one method.
 
     FILE is .npy, .npz, .pt, .safetensors, Parquet, CSV, TSV or word2vec text. Rows that carry a node id are
     aligned by it.
     """
     from hyperbench.api.load import load
     from hyperbench.evaluation.result import Result
+    from hyperbench.evaluation.results import Results
+    from hyperbench.support.progress import note
 
+    several = len(files) > 1 or len(set(tasks)) > 1
     if out:
-        Result.require_savable(out)
-    result = load(dataset, task, uncut=uncut).evaluate(file, **options)
+        (Results if several else Result).require_savable(out)
+    loaded = [load(dataset, task, uncut=uncut) for task in dict.fromkeys(tasks)]
+    if several:
+        for file in (file for file in files if not file.expanduser().is_file()):
+            raise HyperbenchError(f"There is no file {file}. Check the path.")
+        results = Results()
+        for task, file in product(loaded, files):
+            note(f"{file}, {task.name}")
+            results.append(task.evaluate(file, **options))
+        report(results, as_json, out)
+        return
+    result = loaded[0].evaluate(files[0], **options)
     if out:
         result.save(out)
     if as_json:
@@ -44,13 +69,52 @@ def evaluate_command(
         print_result(result)
 
 
+def report(results: "Results", as_json: bool, out: Path | None) -> None:
+    """Save the results, and print them whole as JSON, or else the mean and spread of each method's runs."""
+    from hyperbench.support.progress import note
+
+    if out:
+        results.save(out)
+        note(f"Saved {out}")
+    if as_json:
+        print_json(results.to_list())
+        return
+    scores: dict[tuple[str, ...], list[float]] = {}
+    for result in results:
+        for protocol, each in result.protocols.items():
+            scores.setdefault((_title(result), protocol), []).append(each.ap)
+    print_table(
+        ["result", "protocol", "mean AP", "sd", "each run"],
+        (
+            [
+                *key,
+                f"{fmean(aps):.4f}",
+                f"{stdev(aps):.4f}" if aps[1:] else "-",
+                " ".join(f"{ap:.4f}" for ap in aps),
+            ]
+            for key, aps in scores.items()
+        ),
+    )
+    omitted = (
+        f"{_title(each)}: no score under {name}: {why}"
+        for each in results
+        for name, why in each.omitted.items()
+    )
+    for line in dict.fromkeys(omitted):
+        click.echo(line)
+
+
+def _title(result: "Result") -> str:
+    facts = [f"{result.dataset}{' (synthetic)' if result.synthetic else ''}", result.task]
+    facts += [result.provenance.method] if result.provenance else []
+    return ", ".join(facts + ["uncut"] * result.uncut + ["other features"] * bool(result.features))
+
+
 def print_result(result: "Result") -> None:
     """The scores, any breakdown, and where the result would rank."""
     from hyperbench.leaderboard.ranking import placement
 
-    facts = [f"{result.dataset}{' (synthetic)' if result.synthetic else ''}", result.task]
-    facts += [result.provenance.method] if result.provenance else []
-    click.echo(", ".join(facts + ["uncut"] * result.uncut + ["other features"] * bool(result.features)))
+    click.echo(_title(result))
     if result.search:
         _print_search(result.search)
     if pairs := result.pairs:

@@ -11,7 +11,7 @@ import click
 from hyperbench.cli.common import set_option
 from hyperbench.cli.leaderboard import NEW_FOLDER, board_option
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.result import Result
+from hyperbench.evaluation.results import Results
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import PLAN, Board
 from hyperbench.leaderboard.entry import TRACKS
@@ -58,7 +58,7 @@ def submit_command(paths: tuple[Path, ...], force: bool, folder: Path | None, **
     paths, stated["seeds"] = _part_seeds(paths, stated["seeds"])
     if (gigabytes := stated.pop("peak_memory")) is not None:
         stated["peak_memory"] = round(gigabytes * 1e9, 0)
-    results, board = [Result.load(path) for path in paths], Board.open(folder)
+    results, board = Results.load(*paths), Board.open(folder)
     entries = make_entries(results, board, **stated)
     written = [os.path.relpath(path) for path in save_entries(board, entries, force=force)]
     for path, entry in zip(written, entries, strict=True):

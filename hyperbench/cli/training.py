@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,10 @@ from hyperbench.cli.common import (
 )
 from hyperbench.errors import HyperbenchError
 from hyperbench.names import TASKS
+
+if TYPE_CHECKING:
+    from hyperbench.api.load import Task
+    from hyperbench.training.method import Method
 
 
 @click.command()
@@ -64,31 +68,37 @@ def _method_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--tune", is_flag=True, help="Search the method's grid on validation queries."),
         click.option(
-            "--features", metavar="FILE", help="A row for each node, in place of the dataset's own."
+            "--features",
+            metavar="FILE|text:MODEL",
+            help="In place of the dataset's own: a row for each node, or what `encode` makes of their text.",
         ),
         uncut_option,
         device_option,
         set_option("A setting of the method."),
         click.option("--seed", type=int, default=0, show_default=True),
-        click.option("--method", required=True, help="See `hyperbench methods`."),
-        click.argument("dataset"),
+        click.option(
+            "--method", required=True, help="See `hyperbench methods`. Or your own: FILE.py[:NAME]."
+        ),
     ):
         command = option(command)
     return command
 
 
-def _check_settings(method: str, settings: dict[str, Any]) -> None:
-    """Before any download, so that a typo costs nothing."""
-    from hyperbench.methods.registry import get_method
+def _checked(name: str, settings: dict[str, Any]) -> "Method":
+    """The method, if it has these settings. Before any download, so that a typo costs nothing."""
+    from hyperbench.api.own_method import find_method
     from hyperbench.training.distributed import leave
 
     click.get_current_context().call_on_close(leave)
-    for option in {"seed", "device", "dtype", "tune", "features", "uncut"} & set(settings):
+    for option in {"seed", "seeds", "device", "dtype", "tune", "features", "uncut"} & set(settings):
         raise HyperbenchError(f"{option} is not a setting of a method. Use --{option}.")
-    get_method(method).config.parse(settings)
+    method = find_method(name)
+    method.config.parse(settings)
+    return method
 
 
 @click.command()
+@click.argument("dataset")
 @_method_options
 @click.option("--task", required=True, help=" or ".join(TASKS))
 @click.option(
@@ -104,45 +114,77 @@ def train_command(
     from hyperbench.api.load import load
     from hyperbench.api.train import train
 
-    _check_settings(method, settings)
-    if train(load(dataset, task, uncut=uncut), method, **options, **settings) is not None:
+    found = _checked(method, settings)
+    if train(load(dataset, task, uncut=uncut), found, **options, **settings) is not None:
         click.echo(options["out"])
 
 
 @click.command()
+@click.argument("datasets", metavar="DATASET...", nargs=-1, required=True)
 @_method_options
+@click.option("--seeds", type=click.IntRange(1), metavar="N", help="Run N seeds, counting up from --seed.")
+@click.option("--fresh", is_flag=True, help="Repeat the runs that an earlier command finished.")
 @click.option("--task", help=f"{' or '.join(TASKS)}. Default: each task that the dataset has.")
 @protocol_option
 @json_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save the result as JSON.")
 def run_command(
-    dataset: str,
+    datasets: tuple[str, ...],
     method: str,
     settings: dict[str, Any],
+    seeds: int | None,
+    fresh: bool,
     task: str | None,
+    uncut: bool,
     as_json: bool,
     out: Path | None,
     **options: Any,
 ) -> None:
-    """Train a method on DATASET, then evaluate it.
+    """Train a method on each DATASET, then evaluate it.
 
-    Without --task, --json prints an array, and --out r.json writes r-TASK.json for each task.
+    With --seeds or several datasets, --out writes one file of all results, for `compare` and `submit`. After
+    a kill, the same command skips the runs that were finished.
+
+    Otherwise, and without --task, --json prints an array and --out r.json writes r-TASK.json for each task.
     """
     from hyperbench.api.load import load, load_tasks
+    from hyperbench.api.run import run_seeds
+    from hyperbench.cli.evaluate import report
+    from hyperbench.evaluation.results import Results
+
+    found = _checked(method, settings)
+    tasks: list[Task] = []
+    for dataset in datasets:
+        tasks += [load(dataset, task, uncut=uncut)] if task else load_tasks(dataset, uncut=uncut)
+    if seeds is None and len(datasets) == 1:
+        _run_once(tasks, found, options | settings, bool(task), as_json, out)
+        return
+    if out:
+        Results.require_savable(out)
+    if results := Results(run_seeds(tasks, found, seeds or 1, fresh=fresh, **options, **settings)):
+        report(results, as_json, out)
+
+
+def _run_once(
+    tasks: "list[Task]",
+    method: "Method",
+    options: dict[str, Any],
+    alone: bool,
+    as_json: bool,
+    out: Path | None,
+) -> None:
+    """`alone` is a task that the user named, whose result is no array."""
     from hyperbench.api.run import run_tasks
     from hyperbench.cli.evaluate import print_result
     from hyperbench.evaluation.result import Result
     from hyperbench.support.progress import note
 
-    _check_settings(method, settings)
-    given = {key: options.pop(key) for key in ("uncut", "features")}
-    tasks = [load(dataset, task, **given)] if task else load_tasks(dataset, **given)
     names = [each.name for each in tasks]
-    paths = {name: out if task else out.with_stem(f"{out.stem}-{name}") for name in names} if out else {}
+    paths = {name: out if alone else out.with_stem(f"{out.stem}-{name}") for name in names} if out else {}
     for path in paths.values():
         Result.require_savable(path)
     results = []
-    for name, result in zip(names, run_tasks(tasks, method, **options, **settings), strict=True):
+    for name, result in zip(names, run_tasks(tasks, method, **options), strict=True):
         if result is None:
             continue
         results.append(result.to_dict())
@@ -152,4 +194,4 @@ def run_command(
         if not as_json:
             print_result(result)
     if as_json and results:
-        print_json(results[0] if task else results)
+        print_json(results[0] if alone else results)
