@@ -71,3 +71,5 @@ class Builder:
     options: type[Settings] = Settings
     """Each field is a flag of `hyperbench build`. A `Path` field names a further input file."""
     synthetic: bool = False
+    complete: Callable[[tuple[Path, ...]], tuple[Path, ...]] = tuple
+    """From the user's paths, all that `read` needs, where a file has a partner beside it."""

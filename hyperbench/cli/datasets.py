@@ -101,6 +101,8 @@ def _facts(details: dict[str, Any]) -> Iterator[tuple[str, str]]:
             f"{details['recipe']['obtain'] or ''} Run: hyperbench download {details['name']}".strip(),
         )
         return
+    if isolated := details["num_isolated_nodes"]:
+        yield "isolated", f"{isolated:,} of {details['num_nodes']:,} nodes are in no hyperedge"
     features = details["features"]
     yield "features", "{width:,}, {layout} {dtype}".format(**features) if features else "none"
     yield from ((task, ", ".join(record["protocols"])) for task, record in details["tasks"].items())

@@ -65,7 +65,7 @@ def build_named(
     memory = parse_memory(memory_limit)
     if bool(paths) == builder.synthetic:
         raise HyperbenchError(f"The {source} builder takes {'no' if paths else 'one or more'} input paths.")
-    paths = sorted(set(map(_absolute, paths)))
+    paths = builder.complete(tuple(sorted(set(map(_absolute, paths)))))
     if listing := catalog.find(name, version):
         slot = Slot(name, listing.version)
     else:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hyperbench.archive import layout
 from hyperbench.archive.manifest import Counts
 from hyperbench.archive.reader import Archive
 from hyperbench.datasets import catalog
@@ -37,7 +38,9 @@ def details(dataset: str) -> dict[str, Any]:
         archive = open_dataset(dataset)
     manifest = archive.manifest
     fields = manifest.model_dump(mode="json", exclude={"counts", "files"})
-    return _row(listing_of(archive), archive) | {"path": str(archive.path)} | fields
+    degrees = archive.hypergraph(layout.SOURCE).degrees()
+    found = {"path": str(archive.path), "num_isolated_nodes": int((degrees == 0).sum())}
+    return _row(listing_of(archive), archive) | found | fields
 
 
 def listing_of(archive: Archive) -> catalog.Listing | None:

@@ -14,6 +14,8 @@ SEPARATORS = "\t;|, "
 """By precedence: commas and spaces also turn up inside cells."""
 MAX_LINE = 2**22
 MAX_COLUMNS = 2**15
+COMMENT = r"^[#%]([\s#%]|$)"
+"""A line that is a comment, unlike one that opens with the id #tag."""
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+]?([\d.,]*\d[.,]?([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 
@@ -33,6 +35,12 @@ class Dialect:
     """Whether a cell may stand in double quotes. If not, they are letters like any other."""
 
 
+class MissingColumns(HyperbenchError):
+    """A table lacks a header with the wanted names."""
+
+    seen: list[str]
+
+
 def column_name(text: str) -> str:
     """Letter case, surrounding space, a leading # and the choice of `_`, `-` or space do not matter."""
     return re.sub(r"[\s-]+", "_", text.lstrip("# \t").strip().lower())
@@ -43,15 +51,7 @@ def find_dialect(
 ) -> Dialect:
     """Under the first row that has every name of one of `headers`; failing that, if `numeric`, by shape."""
     sample = _sample(file, origin)
-    splits = {separator: _split(sample, separator) for separator in SEPARATORS}
-    if not splits[","]:
-        raise HyperbenchError(f"{origin} is empty.")
-    widths = {separator: _usual_width(lines) for separator, lines in splits.items()}
-    fitting = [separator for separator in SEPARATORS if widths[separator] > 1] or [","]
-    if (width := widths[fitting[0]]) > MAX_COLUMNS:
-        raise HyperbenchError(
-            f"{origin} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Is it transposed?"
-        )
+    splits, fitting, width = _candidates(sample, origin)
     for separator in fitting:
         lines = splits[separator]
         for at, (_, cells) in enumerate(lines):
@@ -70,11 +70,35 @@ def find_dialect(
     return _dialect(fitting[0], above if _heads(above, lines[start:]) else [], lines[start:], len(sample))
 
 
-def missing_columns(origin: object, wanted: Sequence[str], seen: Sequence[str]) -> HyperbenchError:
-    return HyperbenchError(
+def headerless_dialect(file: IO[bytes], origin: str) -> Dialect:
+    """Every line is a row, but for comments at the top, and every column keeps its place."""
+    sample = _sample(file, origin)
+    top = next((at for at, line in enumerate(sample) if line.strip() and not re.match(COMMENT, line)), 0)
+    splits, (separator, *_), width = _candidates(sample[top:], origin)
+    return Dialect(separator, width, dict.fromkeys(range(width), ""), top + splits[separator][0][0])
+
+
+def missing_columns(origin: object, wanted: Sequence[str], seen: Sequence[str]) -> MissingColumns:
+    error = MissingColumns(
         f"{origin} needs a header that names the columns {' and '.join(map(repr, wanted))}, with a cell for "
         f"each column. It has {', '.join(repr(cell[:40]) for cell in seen[:8])}. Add or rename them."
     )
+    error.seen = list(seen)
+    return error
+
+
+def _candidates(sample: list[str], origin: str) -> tuple[dict[str, list[Line]], list[str], int]:
+    """The rows under each separator; those that give several columns; and how many the first gives."""
+    splits = {separator: _split(sample, separator) for separator in SEPARATORS}
+    if not splits[","]:
+        raise HyperbenchError(f"{origin} is empty.")
+    widths = {separator: _usual_width(lines) for separator, lines in splits.items()}
+    fitting = [separator for separator in SEPARATORS if widths[separator] > 1] or [","]
+    if (width := widths[fitting[0]]) > MAX_COLUMNS:
+        raise HyperbenchError(
+            f"{origin} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Is it transposed?"
+        )
+    return splits, fitting, width
 
 
 def _sample(file: IO[bytes], origin: str) -> list[str]:

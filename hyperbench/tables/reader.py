@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.tables.delimited import read_rows
-from hyperbench.tables.dialect import Dialect, column_name, find_dialect, missing_columns
+from hyperbench.tables.dialect import Dialect, column_name, find_dialect, headerless_dialect, missing_columns
 
 _BATCH_VALUES = 2**21
 _ROW_LABELS = ("index", "idx", "unnamed:_0", "__index_level_0__")
@@ -47,13 +47,34 @@ class Table:
             raise HyperbenchError(f"{self.origin} has two columns named {name!r}. Remove or rename one.")
         return self.names.index(name)
 
+    def has(self, name: str) -> bool:
+        return column_name(name) in self.names
+
+    def numbered(self, choice: str, usual: int, kind: str) -> int:
+        """Without a header: the column whose number, from 1, is `choice`; `usual` if that is still `kind`."""
+        number = str(usual) if choice == kind else choice
+        if not (number.isdecimal() and 1 <= int(number) <= len(self.names)):
+            raise HyperbenchError(
+                f"{self.origin} has no column {number}: without a header, its columns are numbered from 1 to "
+                f"{len(self.names)}. Check the file and --{kind}-column."
+            )
+        return int(number) - 1
+
+    def holds_words(self, batch: pa.RecordBatch, column: int) -> bool:
+        """Whether most of its filled cells are not numbers."""
+        if not _is_text(batch[column].type):
+            return False
+        cells = pc.replace_substring(self.text(batch, column, lines=True), ",", ".")
+        numbers = pc.match_substring_regex(cells, _FLOAT, ignore_case=True)
+        return numbers.false_count > numbers.true_count
+
     def row_labels(self) -> list[int]:
         """The columns that look like a data frame's saved index."""
         unnamed_first = [0] if not self.names[0] and any(self.names) else []
         return unnamed_first + [at for at, name in enumerate(self.names) if name in _ROW_LABELS]
 
-    def text(self, batch: pa.RecordBatch, column: int) -> pa.Array:
-        """The cells without surrounding space; null where empty."""
+    def text(self, batch: pa.RecordBatch, column: int, *, lines: bool = False) -> pa.Array:
+        """The cells without surrounding space; null where empty. Only with `lines` may one have several."""
         cells = batch[column]
         if pa.types.is_floating(cells.type):  # As pandas stores whole numbers that have gaps.
             cells = pc.if_else(pc.is_nan(cells), None, cells)
@@ -62,7 +83,7 @@ class Table:
                     cells = cells.cast(pa.int64())
         with _reporting(self.origin):
             cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-        if b"\n" in (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+        if not lines and b"\n" in (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
             raise _unclosed(self.origin, cells.filter(pc.match_substring(cells, "\n"))[0].as_py())
         return pc.if_else(pc.equal(cells, ""), None, cells)
 
@@ -155,14 +176,23 @@ def open_table(path: Path, *headers: Sequence[str], numeric: bool = False, origi
 
     With `numeric`, rows of numbers under any header or none will also do. Messages call the file `origin`.
     """
+    wanted = [list(map(column_name, header)) for header in headers]
+    return _open(path, origin, partial(find_dialect, headers=wanted, numeric=numeric))
+
+
+def open_headerless(path: Path, origin: str = "") -> Table:
+    """The table in `path`, whose first line is a row. Address its columns with `Table.numbered`."""
+    return _open(path, origin, headerless_dialect)
+
+
+def _open(path: Path, origin: str, find: Callable[[IO[bytes], str], Dialect]) -> Table:
     if not path.is_file():
         raise HyperbenchError(f"There is no file {path}. Check the path.")
     origin = origin or str(path)
     with _reporting(origin), path.open("rb") as file:
         if file.read(4) == b"PAR1":
             return _open_parquet(path, origin)
-        wanted = [list(map(column_name, header)) for header in headers]
-        dialect = find_dialect(pa.input_stream(path), origin, wanted, numeric)
+        dialect = find(pa.input_stream(path), origin)
     return Table(origin, list(dialect.names.values()), partial(_text_batches, path, origin, dialect))
 
 

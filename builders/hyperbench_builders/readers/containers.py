@@ -1,10 +1,12 @@
-"""Input files as byte streams, whether plain, gzip or xz, or inside folders, zip files and tar files."""
+"""Input files as byte streams, whether plain, compressed, or inside folders, zip files and tar files."""
 
+import bz2
 import codecs
 import gzip
 import io
 import lzma
 import os
+import re
 import tarfile
 import zipfile
 import zlib
@@ -14,12 +16,21 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import pyarrow as pa
+
 from hyperbench.datasets.raw_files import expand, is_hidden
 from hyperbench.errors import HyperbenchError
 
 MAX_NESTING = 3
-_TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream),
+    rb"\xfd7zXZ\0": lzma.LZMAFile,
+    rb"BZh\d1AY&SY": bz2.BZ2File,
+    rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+"""By the pattern of the first bytes."""
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _HEAD = 1 << 20
 _LARGE = 2 << 30
 _TRAIL = 64 << 20
@@ -47,8 +58,8 @@ class Member:
 
 
 def plain_name(path: str) -> str:
-    """The file name in lower case, without `.gz` or `.xz`."""
-    return PurePosixPath(path).name.lower().removesuffix(".gz").removesuffix(".xz")
+    """The file name in lower case, without the suffix of its compression."""
+    return re.sub(r"\.(gz|xz|bz2|zstd?)$", "", PurePosixPath(path).name.lower())
 
 
 def truncated(path: str, detail: object) -> HyperbenchError:
@@ -122,10 +133,10 @@ def _unwrap(raw: _Watched, wanted: Callable[[str], object], depth: int = 0) -> I
     if depth > MAX_NESTING:
         raise HyperbenchError(f"{path} is packed more than {MAX_NESTING} levels deep. Unpack it first.")
     stream: io.BufferedReader[Any] = io.BufferedReader(raw, _HEAD)
-    if stream.peek(2).startswith(b"\x1f\x8b"):
-        stream = io.BufferedReader(_Watched(gzip.GzipFile(fileobj=stream), path), _HEAD)
-    elif stream.peek(6).startswith(b"\xfd7zXZ\0"):
-        stream = io.BufferedReader(_Watched(lzma.LZMAFile(stream), path), _HEAD)  # noqa: SIM115
+    for start, decompress in _DECOMPRESSORS.items():
+        if re.match(start, stream.peek(10)):
+            stream = io.BufferedReader(_Watched(decompress(stream), path), _HEAD)
+            break
     if not is_tar:
         if stream.peek(3).startswith(codecs.BOM_UTF8):  # Text goes on as bytes, past any codec.
             stream.read(3)
@@ -154,5 +165,7 @@ def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, path: str) -> 
 def _reporting(path: str) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
+        if getattr(error, "errno", None):  # The disk's fault. bz2 and Arrow raise OSError without one.
+            raise
         raise truncated(path, error) from None

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -15,12 +16,17 @@ from hyperbench_builders.readers import blocks
 from hyperbench_builders.readers.containers import Member, truncated
 
 TEXT = "VARCHAR"
+"""A leaf that is a string, a number or a truth value. An object or an array in its place is NULL."""
+ANY = "TEXT"
+"""A leaf that may also be an object or an array, which comes as JSON. To DuckDB, both are the same type."""
 ARRAY = re.compile(rb"\s{0,500}\[\s*\{")
 
 _OBJECT_A_LINE = re.compile(rb'[^\n{]*\n,?\{"[^\n]*\},?\r?\n,?\{"')
 _MARGIN = re.compile(rb"[^\[]*\[\s*\n([ \t]*)\{[ \r]*\n\1[ \t]")
 _QUOTE, _OPEN, _CLOSE, _SPACE = b'"{} '
 _IS_MARK = bytes(code in b'"{}\n' for code in range(256))
+_WRAPPED = r'^(?:(-?\d+)\.0|\{"\$\w+":"(\w+)"\})$'
+"""An id that went through a float, or that MongoDB exported."""
 _REPAIRS = (
     "record",
     # NumberInt(n) after a key, as AMiner V13 has it. This is much quicker than the next.
@@ -37,11 +43,12 @@ _REPAIRED = "CASE " + " ".join(f"WHEN json_valid({text}) THEN {text}" for text i
 class JsonRecords:
     """A format with the columns `record`, each object's text, and `doc`, its parts that `structure` names.
 
-    `structure` is that of DuckDB's `from_json`, with `TEXT` for leaves. Values lose the spaces around them,
-    "" is NULL, and an id n.0 is n. An object or array in the place of a leaf comes as JSON.
+    `structure` is that of DuckDB's `from_json`, with `TEXT` or `ANY` for leaves. Values lose the spaces
+    around them, "" is NULL, and an id that is the number n.0 is n.
     """
 
     def __init__(self, structure: dict) -> None:
+        self._structure = structure
         self._doc = f"from_json(record, '{json.dumps(structure)}')"
         self._db = duckdb.connect(config={"threads": 1})
 
@@ -64,7 +71,9 @@ class JsonRecords:
             rejected = rows["position"].filter(rows["record"].is_null()).to_pylist()
             rows = rows.drop_null()
             docs = self._select(self._doc, rows)
-        return replace(block, rows=rows.append_column("doc", _tidy(docs)), rejected=rejected)
+        written = cache(lambda: self._select(self._doc.replace(f'"{TEXT}"', '"JSON"'), rows))
+        docs = _tidy(docs, self._structure, written)
+        return replace(block, rows=rows.append_column("doc", docs), rejected=rejected)
 
     def _select(self, expression: str, rows: pa.Table) -> pa.Array:
         with self._db.cursor() as cursor:
@@ -76,14 +85,30 @@ def is_nested(leaf: str) -> str:
     return rf"""CASE WHEN regexp_matches({leaf}, '^(\{{["}}]|\[[]"{{])') THEN json_valid({leaf}) END"""
 
 
-def _tidy(values: pa.Array, key: str = "") -> pa.Array:
-    if pa.types.is_struct(values.type):
-        keys = values.type.names
-        return pa.StructArray.from_arrays(list(map(_tidy, values.flatten(), keys)), keys)
-    if pa.types.is_list(values.type):
-        return pa.ListArray.from_arrays(values.offsets, _tidy(values.values))
-    if key.endswith("id") and pc.any(pc.ends_with(values, ".0")).as_py():
-        values = pc.replace_substring_regex(values, r"^(-?\d+)\.0$", r"\1")
+def _tidy(values: pa.Array, structure: Any, written: Callable[[], pa.Array], key: str = "") -> pa.Array:
+    """`written` gives the same values as JSON, which alone tells 7.0 from "7.0". It is seldom needed."""
+    if isinstance(structure, dict):
+
+        def part(name: str) -> pa.Array:
+            return _tidy(
+                pc.struct_field(values, name), structure[name], lambda: pc.struct_field(written(), name), name
+            )
+
+        return pa.StructArray.from_arrays(list(map(part, structure)), list(structure))
+    if isinstance(structure, list):
+        return pa.ListArray.from_arrays(
+            values.offsets, _tidy(values.values, structure[0], lambda: written().values)
+        )
+    if structure == TEXT:
+        is_id = key.endswith("id")
+        odd = [pc.starts_with(values, "{"), pc.and_(pc.starts_with(values, "["), pc.ends_with(values, "]"))]
+        odd += [pc.ends_with(values, ".0"), pc.is_in(values, pa.array(["true", "false"]))] if is_id else []
+        if any(found.true_count for found in odd):
+            bare = pc.replace_substring_regex(values, _WRAPPED, r"\1\2") if is_id else values
+            bare = pc.if_else(
+                pc.match_substring_regex(bare, r"^[\[{]" + "|^(true|false)$" * is_id), None, bare
+            )
+            values = pc.if_else(pc.starts_with(written().cast(pa.string()), '"'), values, bare)
     values = pc.ascii_trim(values, " ")
     return pc.if_else(pc.equal(values, ""), None, values)
 

@@ -1,7 +1,9 @@
-"""Cornell's text layout: a hyperedge a line, as node ids from 1; line i of the labels is node i's class."""
+"""Cornell's text layout: a hyperedge a line, as node ids from 1; line i of the labels is node i's class.
 
-import io
-from dataclasses import dataclass
+A file that has a node 0 is numbered from 0, and one that opens with hMETIS's header is read as hMETIS.
+"""
+
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,108 +12,106 @@ import pyarrow.compute as pc
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
-from hyperbench.hypergraph import Hypergraph
+from hyperbench.hypergraph import Hypergraph, Rows
+from hyperbench.support.progress import note
 from hyperbench.support.settings import Settings
-from hyperbench_builders.readers.containers import Member, not_utf8
+from hyperbench_builders.layouts.hmetis import as_rows, hmetis_members, is_hmetis
+from hyperbench_builders.layouts.items import MAX_ISOLATED
+from hyperbench_builders.layouts.lists import require_unpadded
+from hyperbench_builders.readers.containers import Member
+from hyperbench_builders.readers.lines import Lines
+from hyperbench_builders.readers.own_files import read_whole
 from hyperbench_builders.readers.roles import read_roles
+from hyperbench_builders.steps.options import added
 from hyperbench_builders.steps.scan import Tally, report
-from hyperbench_builders.steps.workspace import stage_in
+from hyperbench_builders.steps.workspace import Staging, stage_in
 
 _FILES = {"hyperedges": "hyperedges-*.txt", "labels": "node-labels-*.txt", "names": "label-names-*.txt"}
-_NUMBER = r"0*[1-9][0-9]{0,8}"
-MAX_BYTES = 2_000_000_000
-"""Of one file, which is read whole."""
-MAX_ISOLATED = 10**7
-"""Without labels, the largest id sets the number of nodes; it may exceed the incidences by this much."""
+_CLASS = r"(?P<first>\d{1,9}|-1)(?:\.0*)?"
 
 
-@dataclass(frozen=True)
-class _Lines:
-    path: str
-    text: pa.Array
-
-    def refusal(self, row: int, cause: str) -> HyperbenchError:
-        return HyperbenchError(f"{self.path}, line {row + 1}: {cause}")
+class CornellOptions(Settings):
+    first_label: bool = added(False, "Of several classes on a line, keep the first.")
+    layout: Literal["auto", "lines", "hmetis"] = added("auto", "Whether the first line is hMETIS's header.")
 
 
-def read(job: Job, options: Settings) -> Source:
+def read(job: Job, options: CornellOptions) -> Source:
     files = read_roles(job, _FILES, _lines, optional=("labels", "names"))
-    labels = _labels(files["labels"]) if "labels" in files else None
+    labels = _labels(files["labels"], options.first_label) if "labels" in files else None
     with stage_in(job) as staging:
-        rows, members, tally = _hyperedges(files["hyperedges"])
-        report(staging, "hyperedges", tally)
-    nodes = pc.list_flatten(members).to_numpy() - 1
-    hyperedges = pc.list_parent_indices(members).to_numpy()
+        lines, members = _hyperedges(staging, files["hyperedges"], options.layout)
+    first = int(members.indices.min(initial=1))
+    nodes, hyperedges = members.indices - first, members.owners()
     most = len(nodes) + MAX_ISOLATED if labels is None else len(labels)
-    if len(beyond := np.flatnonzero(nodes >= most)):
-        cause = (
-            "number the nodes from 1 without gaps" if labels is None else f"only {most:,} nodes have a label"
-        )
-        raise files["hyperedges"].refusal(
-            rows[hyperedges[beyond[0]]], f"node {nodes[beyond[0]] + 1}, but {cause}."
-        )
-    num_nodes = int(nodes.max(initial=-1)) + 1 if labels is None else len(labels)
-    hypergraph = Hypergraph.from_incidences(nodes, hyperedges, num_nodes, len(rows))
+    if (num_nodes := members.width - first) > most:
+        cause = "number the nodes without gaps" if labels is None else f"only {most:,} nodes have a label"
+        beyond = np.flatnonzero(nodes >= most)
+        node, row = (members.indices[beyond[0]], hyperedges[beyond[0]]) if len(beyond) else (num_nodes, 0)
+        raise lines.refusal(row, f"node {node}, but {cause}{'' if first else ', and the first is node 0'}.")
+    num_nodes = num_nodes if labels is None else len(labels)
+    hypergraph = Hypergraph.from_incidences(nodes, hyperedges, num_nodes, len(members))
     staging.dropped["repeated incidence"] += len(nodes) - hypergraph.num_incidences
     names = None
-    if labels is not None:
-        classes, labels = np.unique(labels, return_inverse=True)
+    if labels is not None and len(classes := np.unique(labels[labels >= 0])):
+        labels = np.where(labels < 0, -1, np.searchsorted(classes, labels))
         names = _names(files["names"], classes) if "names" in files else list(map(str, classes))
     return Source(
         hypergraph,
-        labels,
+        labels if names else None,
         names,
-        nodes=pa.table({"source_id": np.arange(1, num_nodes + 1)}),
-        hyperedges=pa.table({"source_id": np.arange(1, len(rows) + 1)}),
+        nodes=pa.table({"source_id": np.arange(num_nodes) + first}),
+        hyperedges=pa.table({"source_id": np.arange(1, len(members) + 1)}),
         dropped=dict(+staging.dropped),
     )
 
 
-def _lines(role: str, member: Member) -> _Lines:
-    """Trimmed lines. Commas, semicolons and tabs between ids become spaces."""
-    data = member.stream.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise HyperbenchError(f"{member.path} is over {MAX_BYTES // 10**9} GB. Use the table builder.")
-    if role == "hyperedges":
-        data = data.translate(bytes.maketrans(b",;\t", b"   "))
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-8").read().rstrip()
-    except UnicodeDecodeError:
-        raise not_utf8(member.path) from None
-    lines = pc.split_pattern(pa.array([text]), "\n").flatten()
-    return _Lines(member.path, pc.ascii_trim_whitespace(lines))
+def _lines(role: str, member: Member) -> Lines:
+    return Lines.of(read_whole(member), member.path)
 
 
-def _hyperedges(lines: _Lines) -> tuple[np.ndarray, pa.ListArray, Tally]:
-    """The sound lines' places and ids."""
-    text = lines.text
-    sound = np.asarray(pc.match_substring_regex(text, rf"^{_NUMBER}(?: +{_NUMBER})*$"))
-    faults = np.flatnonzero(~sound & np.asarray(pc.not_equal(text, "")))
-    examples = [str(lines.refusal(row, "not a list of node ids from 1")) for row in faults[:5]]
-    rows = np.flatnonzero(sound)
-    members = pc.ascii_split_whitespace(text.take(rows)).cast(pa.list_(pa.int32()))
-    return rows, members, Tally(records=len(rows) + len(faults), malformed=len(faults), examples=examples)
+def _hyperedges(staging: Staging, lines: Lines, layout: str) -> tuple[Lines, Rows]:
+    """Each hyperedge's line, and its ids as they are written."""
+    lines = lines.filled()
+    sound = lines.are_numbers()
+    faults = np.flatnonzero(~sound)
+    examples = [str(lines.refusal(row, "not a list of whole numbers")) for row in faults[:5]]
+    report(staging, "hyperedges", Tally(records=len(lines), malformed=len(faults), examples=examples))
+    lines = lines[sound]
+    rows = as_rows(lists := lines.numbers())
+    if layout == "hmetis" or (layout == "auto" and is_hmetis(lines, rows)):
+        note(f"Reading {lines.origin} as hMETIS: its first line is a header.")
+        return lines[1:], hmetis_members(lines.origin, rows)
+    require_unpadded(lines, lists)
+    return lines, rows
 
 
-def _labels(lines: _Lines) -> np.ndarray:
-    """A line's place is its node, so none can be left out."""
-    if (row := pc.index(pc.match_substring_regex(lines.text, f"^{_NUMBER}$"), False).as_py()) >= 0:
-        found = lines.text[row].as_py()[:40]
-        raise lines.refusal(row, f"{found!r} is not one class number from 1. Each line is one node's class.")
-    return lines.text.cast(pa.int32()).to_numpy()
+def _labels(lines: Lines, first: bool) -> np.ndarray:
+    """A line's place is its node, so none can be left out. -1 means no class."""
+    several = rf"^{_CLASS}(?:[,;|\s]+\d+(?:\.0*)?)*[,;|\s]*$"
+    found = pc.extract_regex(lines.text, several if first else rf"^{_CLASS}[,;|\s]*$")
+    if found.null_count:
+        row = pc.index(found.is_null(), True).as_py()
+        way = " Pass --first-label to keep the first of several." if lines.match(several)[row] else ""
+        text = lines.text[row].as_py()[:40]
+        raise lines.refusal(row, f"{text!r} is not one class number. Each line is one node's class.{way}")
+    return found.field("first").cast(pa.int32()).to_numpy()
 
 
-def _names(lines: _Lines, classes: np.ndarray) -> list[str]:
-    names = lines.text.to_pylist()
+def _names(lines: Lines, classes: np.ndarray) -> list[str]:
+    names, first = lines.text.to_pylist(), min(classes[0], 1)
     if "" in names:
         raise lines.refusal(names.index(""), "it is blank. Line i must be the name of class i.")
-    if classes[-1] > len(names):
-        raise HyperbenchError(f"{lines.path} names {len(names)} classes, but a node has class {classes[-1]}.")
-    return [names[label - 1] for label in classes]
+    if classes[-1] - first >= len(names):
+        raise HyperbenchError(
+            f"{lines.origin} names {len(names)} classes, but a node has class {classes[-1]}"
+            + ("." if first else ", and another has class 0. If 0 means no class, write -1.")
+        )
+    return [names[label - first] for label in classes]
 
 
 BUILDER = Builder(
     summary="Cornell's text layout: hyperedges-NAME.txt, node-labels-NAME.txt and label-names-NAME.txt",
     read=read,
     terms=Terms(licence="Not stated", credit="The publisher of the files"),
+    options=CornellOptions,
 )

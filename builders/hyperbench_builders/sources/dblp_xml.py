@@ -1,5 +1,6 @@
 """dblp's XML dump."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from html.entities import name2codepoint
@@ -29,6 +30,8 @@ from hyperbench_builders.steps.scan import Tally, report
 from hyperbench_builders.steps.workspace import stage_in, write_part
 
 PAPERS = ("article", "inproceedings", "incollection", "book", "phdthesis", "mastersthesis")
+_OPENING = re.compile(rb"(?s)(<\?xml.*?\?>)?((?:\s|<!--.*?-->)*)(<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)?")
+_RECORD = re.compile(rb"(?s)(?:\s|<!--.*?-->)*<(%b|proceedings|www|data)[\s>]" % "|".join(PAPERS).encode())
 _CHUNK = 1 << 18
 """Bytes parsed at a time, so that their tree stays in the processor's cache."""
 _BATCH = 128
@@ -121,6 +124,21 @@ def _lines(member: Member, dtd: bytes, tally: Tally) -> Iterator[bytes]:
             yield text
 
 
+def _document(member: Member) -> Iterator[bytes]:
+    """Its chunks. An excerpt gets the DOCTYPE and the root that it lacks, on the lines that it has."""
+    head = member.head()
+    opening = _OPENING.match(head)
+    assert opening
+    rootless = _RECORD.match(head, opening.end())
+    start = member.stream.read(opening.end()) + (b"" if opening[3] else b'<!DOCTYPE dblp SYSTEM "dblp.dtd">')
+    start, tail = start + (b"<dblp>" if rootless else b""), b""
+    while data := member.stream.read(_CHUNK):
+        yield start + data
+        start, tail = b"", (tail + data).rstrip()[-7:]
+    if rootless and tail != b"</dblp>":
+        yield b"</dblp>"
+
+
 def _trees(member: Member, dtd: bytes) -> Iterator[Any]:
     """The root after each chunk. All its children but the last are whole; in the end the last is a dummy."""
     parser = etree.XMLPullParser(
@@ -135,7 +153,7 @@ def _trees(member: Member, dtd: bytes) -> Iterator[Any]:
     parser.resolvers.add(_LocalDtd(dtd))
     root = None
     try:
-        while data := member.stream.read(_CHUNK):
+        for data in _document(member):
             parser.feed(data)
             if root is None:
                 _, root = next(parser.read_events(), (None, None))
@@ -147,7 +165,8 @@ def _trees(member: Member, dtd: bytes) -> Iterator[Any]:
             parser.close()
     except etree.XMLSyntaxError as error:
         raise HyperbenchError(
-            f"{member.path} is truncated or is not well-formed XML ({error.msg}). Download or copy it again."
+            f"{member.path} is truncated or is not well-formed XML ({error.msg}). Download or copy it again. "
+            "An excerpt must have whole records, and close with </dblp> if it opens with <dblp>."
         ) from None
     if root is None or root.getparent() is not None:
         raise HyperbenchError(f"{member.path} does not open with a <dblp> element. Give only dblp's dump.")

@@ -56,7 +56,8 @@ def read(job: Job, options: MagOptions) -> Source:
         found = scan(staging, partial(_reading, options), lambda path: _table(path) in wanted)
         if missing := [f"{table}.txt" for table in needed if table not in found]:
             raise HyperbenchError(
-                f"Found no records of {' or '.join(missing)}. Give MAG's folder or all of these files. "
+                f"Found no records of {' or '.join(missing)}. Give MAG's folder or all of these files, "
+                "plain or as .gz, .zst, .xz or .bz2. "
                 "A copy without fields of study or abstracts needs --label venue and no --abstracts."
             )
         papers = distinct_papers(staging, "Papers")

@@ -10,9 +10,10 @@ from pydantic import Field
 from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
+from hyperbench.support.progress import note
 from hyperbench_builders.readers import blocks
 from hyperbench_builders.readers.containers import Member, plain_name, truncated
-from hyperbench_builders.readers.json_records import TEXT, JsonRecords
+from hyperbench_builders.readers.json_records import ANY, TEXT, JsonRecords
 from hyperbench_builders.steps.options import AbstractOptions
 from hyperbench_builders.steps.papers import (
     NO_AUTHOR_ID,
@@ -27,6 +28,7 @@ from hyperbench_builders.steps.workspace import stage_in
 
 _PAGE = re.compile(rb'\s*\{\s*"(meta|results)"')
 _OTHER_ENTITY = re.compile(r"/data/(jsonl/)?(?!works/)[a-z_-]+s/updated_date=|/merged_ids/")
+_WORK_FILE = re.compile(r".*\.(jsonl?|ndjson)|part_[^.]*(\.txt)?")
 _NAMED: dict = {"id": TEXT, "display_name": TEXT}
 _PLACEHOLDERS = "'A9999999999', 'A5317838346'"
 """OpenAlex's null author and deleted author stand for many people."""
@@ -42,7 +44,8 @@ def read(job: Job, options: OpenAlexOptions) -> Source:
     with stage_in(job) as staging:
         if not scan(staging, partial(_choose, options), _wanted, numbered=True):
             raise HyperbenchError(
-                "Found no OpenAlex works. Give the snapshot's `works` folder or its .gz files."
+                "Found no OpenAlex works. Give the `works` folder of the snapshot's JSON lines, or its "
+                ".gz files. The Parquet copy is not read."
             )
         # Only a work's latest record says whether it is retracted, or from which year.
         latest = distinct_papers(staging, "works", "version DESC")
@@ -55,21 +58,26 @@ def read(job: Job, options: OpenAlexOptions) -> Source:
 
 def _wanted(path: str) -> bool:
     name = plain_name(path)
-    is_data = (
-        name.endswith((".json", ".jsonl", ".ndjson")) or path.endswith(".gz") or name.startswith("part_")
-    )
-    return is_data and not name.startswith("manifest") and not _OTHER_ENTITY.search(f"/{path}")
+    compressed = not path.lower().endswith(name)
+    is_data = _WORK_FILE.fullmatch(name) or (compressed and not name.endswith((".csv", ".parquet")))
+    return bool(is_data) and not name.startswith("manifest") and not _OTHER_ENTITY.search(f"/{path}")
 
 
-def _choose(options: OpenAlexOptions, member: Member) -> Reading:
+def _choose(options: OpenAlexOptions, member: Member) -> Reading | None:
+    """The snapshot keeps other files beside its works. Those named like works must be works."""
+    if not _WORK_FILE.fullmatch(member.name) and not member.head().lstrip().startswith((b"{", b"[")):
+        note(f"Skipped {member.path}, which is not JSON.")
+        return None
     dates = re.findall(r"updated_date=(\d{4}-\d\d-\d\d)", member.path)
     keys = ["id", "title", "display_name", "publication_year", "publication_date", "updated_date"]
-    keys += ["is_paratext", "is_retracted", *["abstract_inverted_index"] * (not options.titles_only)]
-    structure = dict.fromkeys(keys, TEXT) | {
+    keys += ["is_paratext", "is_retracted"]
+    structure: dict = dict.fromkeys(keys, TEXT) | {
         "authorships": [{"author": {"id": TEXT}}],
         "primary_location": {"source": _NAMED},
         "primary_topic": _NAMED | {"subfield": _NAMED, "field": _NAMED},
     }
+    if not options.titles_only:
+        structure["abstract_inverted_index"] = ANY
     records = JsonRecords(structure)
     layout = partial(_page, records) if _PAGE.match(member.head()) else records
     return Reading("works", layout, _query(options, dates[-1] if dates else ""))

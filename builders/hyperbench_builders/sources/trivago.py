@@ -118,7 +118,7 @@ BUILDER = Builder(
     terms=Terms(
         licence="Not established",
         credit="trivago, RecSys Challenge 2019",
-        url="https://recsys.trivago.cloud/",
+        url="https://recsys2019data.trivago.com/",
     ),
     options=TrivagoOptions,
 )

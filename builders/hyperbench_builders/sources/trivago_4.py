@@ -14,6 +14,7 @@ from hyperbench.hypergraph import Hypergraph
 from hyperbench.support.settings import Settings
 from hyperbench_builders.readers.blocks import MAX_RECORD, require_short
 from hyperbench_builders.readers.containers import Member, members, plain_name
+from hyperbench_builders.readers.matrices import matlab_sparse
 
 _ARRAYS = ("city", "H/ir", "H/jc")
 MAX_ENTRIES = 10**8
@@ -46,13 +47,11 @@ def _country(member: Member) -> tuple[str, sp.csc_array]:
     content = require_short(member, member.stream.read(MAX_RECORD + 1))
     try:
         with h5py.File(io.BytesIO(content)) as file:
-            sessions, arrays = int(file["H"].attrs["MATLAB_sparse"]), [file[key] for key in _ARRAYS]
-            if max(sessions, *(array.size for array in arrays)) > MAX_ENTRIES:
+            sizes = (file[key].size for key in _ARRAYS)
+            if max(int(file["H"].attrs["MATLAB_sparse"]), *sizes) > MAX_ENTRIES:
                 raise ValueError(f"it has over {MAX_ENTRIES:,} entries")
-            name, indices, indptr = (array[()].ravel() for array in arrays)
-        visits = sp.csc_array((np.ones(len(indices), bool), indices, indptr), (sessions, len(indptr) - 1))
-        visits.check_format()
-        return name.astype("<u2").tobytes().decode("utf-16-le"), visits
+            name = file["city"][()].astype("<u2").tobytes().decode("utf-16-le")
+            return name, matlab_sparse(file["H"]).astype(bool)
     except (OSError, KeyError, ValueError, TypeError, AttributeError) as error:
         raise HyperbenchError(
             f"{member.path} is not a whole MATLAB 7.3 file with a sparse `H` and a `city` ({error}). "

@@ -1,11 +1,16 @@
 """Options that several builders share."""
 
-from operator import not_
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from hyperbench.support.settings import Settings
+
+
+def added(default: Any, description: str, **rules: Any) -> Any:
+    """A field that the recipe records only when it is set, so that older builds keep their digests."""
+    return Field(default, description=description, exclude_if=lambda value: value == default, **rules)
 
 
 class ClassOptions(Settings):
@@ -41,11 +46,25 @@ class PaperOptions(TextOptions, YearOptions):
 
 class AbstractOptions(PaperOptions):
     abstracts: bool = Field(False, description="Make features from abstracts as well as titles.")
-    # Recorded only when set, so that the same files and flags keep the digest that 0.1.0 gave them.
-    titles_only: bool = Field(False, exclude_if=not_, description="Skip abstracts, to save time and disk.")
+    titles_only: bool = added(False, "Skip abstracts, to save time and disk.")
 
     @model_validator(mode="after")
     def _abstracts_are_read(self) -> Self:
         if self.abstracts and self.titles_only:
             raise ValueError("choose either abstracts or titles_only")
         return self
+
+
+class OwnOptions(ClassOptions):
+    labels: Path | None = Field(None, description="A table with each node's class.")
+    features: Path | None = Field(None, description="For each node, numbers or text: a table or an array.")
+    node_column: str = Field("node", description="The column of node ids, in every table.")
+    label_column: str = Field("label", description="The column of classes.")
+    no_label: str | None = Field(
+        None, description="The labels that mean none, such as NA or NA,-1; '' if all are real."
+    )
+    first_label: bool | None = added(None, "Of a node's several labels, keep the first.")
+    header: bool = added(True, "Whether tables have one. If not, columns go by their number, from 1.")
+    text_column: str | None = added(None, "The column of --features to make features from, as text.")
+    feature_width: int = added(128, "Features made from text; 0 for none.", ge=0, le=1024)
+    first_id: int | None = added(None, "The node that an array of features starts with.", ge=0, le=1)

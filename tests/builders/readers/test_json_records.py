@@ -6,9 +6,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hyperbench_builders.readers.containers import Member
-from hyperbench_builders.readers.json_records import JsonRecords
+from hyperbench_builders.readers.json_records import ANY, JsonRecords
 
-RECORDS = JsonRecords({"a": "VARCHAR", "b": {"c": "VARCHAR"}, "d": [{"c": "VARCHAR"}]})
+RECORDS = JsonRecords({"a": ANY, "b": {"c": ANY}, "d": [{"c": ANY}]})
 TEXT = st.text() | st.text('"\\{}[],:\n NumberInt()é😀', max_size=80)
 KEYS = st.sampled_from(["a", "b", "c", "d", "e", "aa", ""])
 VALUES = st.recursive(

@@ -318,3 +318,34 @@ def test_spellings_of_one_author(tmp_path, spellings, author):
     lines = (json.dumps({"id": key, "authors": [spelling]}) for key, spelling in enumerate(spellings))
     source = read(tmp_path, "aminer", write(tmp_path / "papers.jsonl", "\n".join(lines)))
     assert hyperedges(source) == {author: {"0", "1", "2"}}
+
+
+def papers(tmp_path, *records):
+    lines = (json.dumps({"id": key, "authors": [{"id": "a"}]} | record) for key, record in enumerate(records))
+    return read(tmp_path, "aminer", write(tmp_path / "papers.jsonl", "\n".join(lines)))
+
+
+def test_authors_are_grouped_by_name_only_where_none_has_an_id(tmp_path, capsys):
+    named = [{"authors": [{"name": "Ada Quill", "org": org}, {"org": org}]} for org in "xy"]
+    source = papers(tmp_path, *named)
+    assert hyperedges(source) == {pseudonym("Ada Quill"): {"0", "1"}}
+    assert source.dropped == {"author without an id": 2}
+    assert "grouped by name" in capsys.readouterr().err
+    assert "Quill" not in str([*titles(source).values(), *hyperedges(source)])
+    assert hyperedges(papers(tmp_path, *named, {})) == {"a": {"2"}}
+
+
+def test_the_venue_id_is_the_class_however_the_name_is_spelt(tmp_path):
+    venues = [("v1", "KDD"), ("v1", "KDD '19"), ("", "KDD '19"), ("v2", None), (None, "WWW")]
+    source = papers(tmp_path, *({"venue_id": key, "venue": name} for key, name in venues))
+    assert list(labels(source).values()) == ["KDD", "KDD", "KDD", "v2", "WWW"]
+
+
+def test_a_quoted_id_is_text_and_an_object_is_not(tmp_path):
+    ids = ["10", "10.0", 10.0, {}, {"$oid": "5f"}, ["x"], False]
+    found = hyperedges(papers(tmp_path, *({"authors": [{"id": key}]} for key in ids)))
+    assert found == {"10": {"0", "2"}, "10.0": {"1"}, "5f": {"4"}}
+    source = papers(tmp_path, {"title": {"en": "Cuts"}}, {"title": '{"en": "Cuts"}'}, {"title": "[Cuts]"})
+    assert list(titles(source).values()) == [None, '{"en": "Cuts"}', "[Cuts]"]
+    with pytest.raises(HyperbenchError, match="no paper id"):
+        papers(tmp_path, {"id": {"mag": 1}})

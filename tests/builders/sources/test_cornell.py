@@ -15,12 +15,14 @@ FILES = {
 
 @pytest.fixture
 def read(tmp_path):
-    def read(**changes):
+    def read(options={}, **changes):  # noqa: B006
         (tmp_path / "raw").mkdir(exist_ok=True)
         for kind, text in FILES.items():
             if (text := changes.get(kind.replace("-", "_"), text)) is not None:
                 (tmp_path / "raw" / f"{kind}-x.txt.gz").write_bytes(gzip.compress(text.encode()))
-        return cornell.read(Job((tmp_path / "raw",), tmp_path / "work", 10**9), None)
+        return cornell.read(
+            Job((tmp_path / "raw",), tmp_path / "work", 10**9), cornell.CornellOptions(**options)
+        )
 
     return read
 
@@ -52,7 +54,7 @@ def test_a_rare_malformed_line_is_counted_and_shown(read, capsys):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"hyperedges": "0,1\n"}, "line 1: not a list of node ids from 1"),
+        ({"hyperedges": "-1,1\n"}, "line 1: not a list of whole numbers"),
         ({"hyperedges": "1\n\n2,6\n"}, "line 3: node 6, but only 5 nodes have a label"),
         ({"hyperedges": "1,999999999\n", "node_labels": None}, "without gaps"),
         ({"hyperedges": None}, r"Found no hyperedges-\*.txt"),
@@ -81,3 +83,34 @@ def test_the_real_trivago_labels_parse(read, real_data):
     )
     source = read(node_labels=labels, label_names=names)
     assert (len(source.labels), len(source.class_names)) == (172_738, 160)
+
+
+def test_ids_and_classes_from_zero_lose_no_hyperedge(read):
+    source = read(hyperedges="1,2\n" * 200 + "0,3\n", node_labels="0\n2.0\n-1\n0\n")
+    assert source.hypergraph.incidence().toarray()[:, -1].tolist() == [1, 0, 0, 1]
+    assert (source.nodes["source_id"].to_pylist(), source.dropped) == ([0, 1, 2, 3], {})
+    assert (source.labels.tolist(), source.class_names) == ([0, 1, -1, 0], ["a, b", "É"])
+
+
+def test_an_hmetis_header_is_no_hyperedge(read):
+    text = "10 9\n" + "1 2\n" * 9 + "3 4 5\n"
+    assert read(hyperedges=text, node_labels=None).hypergraph.incidence().shape == (9, 10)
+    assert read({"layout": "lines"}, hyperedges=text, node_labels=None).hypergraph.incidence().shape == (
+        10,
+        11,
+    )
+    with pytest.raises(HyperbenchError, match="hMETIS"):
+        read(hyperedges=text + "1 9\n", node_labels=None)
+
+
+def test_the_first_of_several_labels(read):
+    with pytest.raises(HyperbenchError, match="--first-label"):
+        read(node_labels="3,1\n1\n1,2,3\n3\n")
+    assert read({"first_label": True}, node_labels="3,1\n1\n1,2,3\n3\n").labels.tolist() == [1, 0, 0, 1]
+
+
+def test_info_counts_isolated_nodes(cli, tmp_path, empty_home):
+    (tmp_path / "hyperedges-x.txt").write_text("".join(f"{node},{node + 1}\n" for node in range(1, 50)))
+    (tmp_path / "node-labels-x.txt").write_text("".join(f"{node % 8 + 1}\n" for node in range(80)))
+    assert cli("build", "cornell", *tmp_path.glob("*.txt"), "--name", "x").exit_code == 0
+    assert "30 of 80 nodes are in no hyperedge" in cli("info", "x").stdout

@@ -92,3 +92,14 @@ def test_sample(tmp_path, real_data):
     assert graph.num_incidences == sum(map(len, authors))
     entities = re.findall(r'<!ENTITY (\w+) +"&#(\d+);"', (folder / "dblp.dtd").read_text("latin-1"))
     assert entities and all(name2codepoint[name] == int(code) for name, code in entities)
+
+
+@pytest.mark.parametrize(
+    "gone", ["<!DOCTYPE.*", "</?dblp>", "<!DOCTYPE.*|</?dblp>", r"<[!?].*|</?dblp>", "<[!?].*|<dblp>"]
+)
+def test_an_excerpt_needs_no_doctype_and_no_root(tmp_path, gone):
+    text = re.sub(gone, "", DOCUMENT)
+    path = write(tmp_path / "part.xml", text.encode("latin-1" if "<?xml" in text else "utf-8"))
+    assert hyperedges(read(tmp_path, "dblp-xml", path)) == hyperedges(
+        read(tmp_path, "dblp-xml", dump(tmp_path))
+    )

@@ -5,7 +5,7 @@ import pytest
 
 from hyperbench.building.source import Job
 from hyperbench.errors import HyperbenchError
-from hyperbench_builders.sources import hif
+from hyperbench_builders.layouts import documents
 from hyperbench_builders.sources.hif import BUILDER
 
 
@@ -76,6 +76,14 @@ def test_too_small_is_a_message_of_its_own(cli, tmp_path, empty_home):
 
 
 def test_a_file_over_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(hif, "MAX_BYTES", 10)
+    monkeypatch.setattr(documents, "MAX_BYTES", 10)
     with pytest.raises(HyperbenchError, match="Use the table builder"):
         read_text('{"incidences": []}', tmp_path)
+
+
+def test_xgis_older_json_with_labels_and_isolated_nodes(tmp_path):
+    nodes = {"1": {"label": ["y", "x"]}, "2": {"label": "x"}, "3": {}}
+    content = {"hypergraph-data": {}, "node-data": nodes, "edge-dict": {"a": [1, 2], "b": []}}
+    source = read_text(json.dumps(content), tmp_path, first_label=True, min_class_size=1)
+    assert source.hypergraph.incidence().toarray().tolist() == [[1, 0], [1, 0], [0, 0]]
+    assert source.labels.tolist() == [1, 0, -1]

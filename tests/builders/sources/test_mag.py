@@ -1,6 +1,8 @@
+import gzip
 import json
 import zipfile
 
+import pyarrow as pa
 import pytest
 
 from hyperbench.errors import HyperbenchError
@@ -137,3 +139,21 @@ def test_a_tab_at_the_end_of_each_line_does_not_shift_the_venue(tmp_path):
     papers = [paper | {"CreatedDate": "2016-06-24\t"} for paper in PAPERS]
     source = read(tmp_path, "mag", dump(tmp_path / "dump", 23, papers))
     assert labels(source) == {4: "8", 30: "Nature", 2**32: None}
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("zst", "zstd"), ("bz2", "bz2")])
+def test_compressed_tables(tmp_path, suffix, codec):
+    dump(tmp_path / "plain")
+    for file in (tmp_path / "plain").rglob("*.txt*"):
+        data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        (tmp_path / "packed").mkdir(exist_ok=True)
+        with pa.output_stream(
+            tmp_path / "packed" / f"{file.name.removesuffix('.gz')}.{suffix}", codec
+        ) as out:
+            out.write(data)
+    expected = hyperedges(read(tmp_path, "mag", tmp_path / "plain"))
+    assert hyperedges(read(tmp_path, "mag", tmp_path / "packed")) == expected != {}
+    papers = tmp_path / "packed" / f"Papers.txt.{suffix}"
+    papers.write_bytes(papers.read_bytes()[:-9])
+    with pytest.raises(HyperbenchError, match="truncated"):
+        read(tmp_path, "mag", tmp_path / "packed")

@@ -87,3 +87,15 @@ def test_sample(tmp_path, real_data):
     }
     found = hyperedges(read(tmp_path, "openalex", path))
     assert {(SITE + author, SITE + work) for author in found for work in found[author]} == pairs
+
+
+def test_other_files_of_the_snapshot_are_not_works(tmp_path):
+    data = tmp_path / "data"
+    write(data / "parquet/works/updated_date=2026-09-01/part_0000.parquet", b"PAR1\xff")
+    with pytest.raises(HyperbenchError, match="Parquet copy is not read"):
+        read(tmp_path, "openalex", data)
+    write(data / "jsonl/works/updated_date=2026-09-01/part_0000.gz", json.dumps(work(1, "A1")))
+    for name in ("deleted_ids.csv.gz", "notes.gz"):
+        write(data / "jsonl/works" / name, "work_id,deleted_date\nW9,2026-09-01\n")
+    source = read(tmp_path, "openalex", data)
+    assert (hyperedges(source), source.dropped) == ({"A1": {"W1"}}, {})

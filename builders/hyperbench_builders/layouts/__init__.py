@@ -1,0 +1,1 @@
+"""The layouts in which people keep a hypergraph. `dispatch` tells them apart."""
