@@ -10,7 +10,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -74,7 +74,7 @@ def members(
     paths: Iterable[Path],
     wanted: Callable[[str], object] = bool,
     advance: Callable[[float], None] = lambda amount: None,
-) -> Iterator[Member]:
+) -> Generator[Member, None, None]:
     """Each file under `paths` whose path is `wanted`. `advance` is told of the bytes read from disk."""
     for path in expand(paths):
         place = path.as_posix()

@@ -12,7 +12,7 @@ from hyperbench_builders.readers.containers import Member, members, plain_name
 
 MAX_WHOLE = 2_000_000_000
 """Bytes of a file that is read whole."""
-_PACKED = (".zip", ".tar", ".tgz", ".7z", ".xz", ".bz2", ".zst")
+_PACKED: tuple[str, ...] = (".zip", ".tar", ".tgz", ".7z", ".xz", ".bz2", ".zst")
 _PACKED += tuple(f".{kind}.gz" for kind in ("tar", "parquet", "npy", "mat", "pt"))
 
 
