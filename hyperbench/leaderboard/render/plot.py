@@ -56,6 +56,7 @@ def plot(table: Standings) -> Plot | None:
 
     places = [(row, x_of(power), y_of(ap)) for row, power, ap in timed]
     taken = [(x - RADIUS - 1, y - RADIUS - 1, x + RADIUS + 1, y + RADIUS + 1) for _, x, y in places]
+    taken += [(LEFT, y_of(floor) - 1, RIGHT, y_of(floor) + 1)] if floor else []
     points = []
     for row, x, y in places:
         label = _room(x, y, LETTER * len(row.entry.method), taken)
@@ -74,7 +75,7 @@ def _room(x: float, y: float, width: float, taken: Sequence[Box]) -> Box | None:
     """Beside, above or below the point, where it covers nothing."""
     gap = RADIUS + 3
     corners = [(x + gap, y - LINE / 2), (x - gap - width, y - LINE / 2)]
-    corners += [(x - width / 2, y - gap - LINE), (x - width / 2, y + gap)]
+    corners += [(x - width * share, top) for share in (0.5, 0, 1) for top in (y - gap - LINE, y + gap)]
     for left, top in corners:
         right, bottom = left + width, top + LINE
         clear = all(right <= a or left >= c or bottom <= b or top >= d for a, b, c, d in taken)

@@ -125,6 +125,7 @@ def test_a_method_has_a_view_of_its_results(site, visit):
 def test_licence_download_and_submitting_are_a_link_away(site, visit, cli):
     page = visit()
     page.get_by_role("link", name="Datasets").click()
+    assert settled(page).evaluate("scrollY") == 0
     assert all(words in text(page) for words in ("CC-BY-4.0", "hyperbench download papers@1", "12,345"))
     page.get_by_role("link", name="Submit").click()
     assert "hyperbench submit" in text(page)

@@ -1,6 +1,9 @@
 // The page is complete without this script, which only hides and reorders. The whole view is in the address.
 const form = document.querySelector("form");
 const sections = [...document.querySelectorAll("section")];
+// Without their ids, so that the browser does not scroll past the header to a section.
+const pages = new Map(sections.map((section) => [section.id, section]));
+for (const section of sections) section.removeAttribute("id");
 const address = () => new URLSearchParams(location.hash.slice(1));
 const written = new Map([...document.querySelectorAll("table")].map((table) => [table, [...table.tBodies]]));
 
@@ -17,10 +20,10 @@ function find(view) {
     const own = sections.filter((each) => [each.dataset.dataset, each.dataset.dataset?.split("@")[0]].includes(dataset));
     const exact = own.find((each) => !task || each.dataset.task === task);
     if (own.length) return [exact ?? own[0], exact ? "" : `${dataset} has no ${task} table.`];
-    return [document.getElementById("page=datasets"), `There is no dataset ${dataset}.`];
+    return [pages.get("page=datasets"), `There is no dataset ${dataset}.`];
   }
   const key = view.has("method") ? "method" : "page";
-  const section = document.getElementById(`${key}=${view.get(key) ?? "overall"}`.toLowerCase());
+  const section = pages.get(`${key}=${view.get(key) ?? "overall"}`.toLowerCase());
   return section ? [section, ""] : [sections[0], `There is no ${key} ${view.get(key)}.`];
 }
 
@@ -57,7 +60,7 @@ function show(event) {
   for (const cell of ranks) cell.textContent = cell.dataset[track === "all" ? "all" : "own"];
   section.querySelector(".none")?.toggleAttribute("hidden", !ranks.length || ranks.some((cell) => !cell.closest("[hidden]")));
   for (const table of section.querySelectorAll("table")) sort(table, view.get("sort") ?? view.get("protocol"), view.has("reversed"));
-  if (arrived) requestAnimationFrame(() => view.has("open") || scrollTo(0, 0));
+  if (arrived) scrollTo(0, 0);
   for (const button of section.querySelectorAll("[data-open]")) {
     const open = button.dataset.open === view.get("open");
     button.setAttribute("aria-expanded", open);
