@@ -23,6 +23,8 @@ MAX_RUNS = 10
 Track = Literal["label-free", "supervised"]
 TRACKS: tuple[str, ...] = get_args(Track)
 COSINE, PROBE = "cosine", "probe"
+OTHER_FEATURES = " with other features"
+"""What such a run adds to its method's name."""
 UNCUT, REPRODUCTION = "uncut", "reproduction"
 """The variants of a method's entry. They are not ranked, and have names of their own."""
 
@@ -183,12 +185,11 @@ class Entry(Record):
         found = [run.protocols[protocol] for run in self.runs if run.ap(protocol) is not None]
         return [] if any(isinstance(each, ProtocolResult) and each.head == PROBE for each in found) else found
 
-    def how_to_repeat(self, run: EntryRun) -> str | None:
-        """The command that repeats a run of a built-in method."""
-        if not self.built_in:
-            return None
+    def how_to_repeat(self, run: EntryRun, method: str, features: str | None = None) -> str:
+        """The command that repeats a run of the built-in `method`."""
         words = ["hyperbench", "run", f"{self.dataset}@{self.version}", "--task", self.task]
-        words += ["--method", self.built_in, "--seed", str(run.seed)]
+        words += ["--method", method, "--seed", str(run.seed)]
+        words += ["--features", features] if features else []
         words += ["--uncut"] * self.saw_uncut + ["--tune"] * bool(self.search)
         words += [] if run.pairs else ["--protocol", SEARCH]
         for key, value in self.settings.items():

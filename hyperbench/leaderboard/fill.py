@@ -85,6 +85,9 @@ def _keep(board: Board, run: PlannedRun, outcome: Result | Unrunnable) -> str:
         files.write_text(refusal, to_json(outcome))
         return f"cannot run. {outcome.reason}"
     (entry,) = make_entries([outcome], board, authors=board.plan.authors, reproduction=run.reproduction)
+    if run.features:
+        command = entry.how_to_repeat(entry.runs[0], run.method, run.features)
+        entry = entry.model_copy(update={"command": command})
     with _lock(run.name):  # Another fill may be adding another seed.
         board = _reread(board, run)
         if not board.has(run):

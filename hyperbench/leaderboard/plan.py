@@ -8,7 +8,7 @@ from pydantic import Field
 from hyperbench.archive.manifest import Record
 from hyperbench.datasets import catalog
 from hyperbench.evaluation.result import Share
-from hyperbench.leaderboard.entry import REPRODUCTION, Entry, Label, Value, entry_name
+from hyperbench.leaderboard.entry import OTHER_FEATURES, REPRODUCTION, Entry, Label, Text, Value, entry_name
 from hyperbench.names import TASKS
 
 FLOOR, BASELINE = "floor", "reimplemented"
@@ -17,6 +17,8 @@ FLOOR, BASELINE = "floor", "reimplemented"
 class _HowToRun(Record):
     tune: bool = False
     settings: dict[Label, Value] = Field(default={})
+    features: Text | None = None
+    """As `--features`: `text:MODEL`, so that the result names their source."""
     protocols: list[Label] | None = None
     """Default: all that can score the method."""
     reproduction: bool = False
@@ -31,15 +33,18 @@ class PlannedRun(_HowToRun):
     seed: int
 
     @property
+    def label(self) -> str:
+        """The method's name on the board."""
+        return self.method + OTHER_FEATURES * bool(self.features)
+
+    @property
     def name(self) -> str:
         """Of the entry that it belongs to."""
-        return entry_name(
-            self.dataset, self.version, self.task, self.method, REPRODUCTION * self.reproduction
-        )
+        return entry_name(self.dataset, self.version, self.task, self.label, REPRODUCTION * self.reproduction)
 
     def __str__(self) -> str:
         how = ", tuned" * self.tune + ", as in the paper" * self.reproduction
-        return f"{self.dataset}, {self.task}, {self.method}, seed {self.seed}{how}"
+        return f"{self.dataset}, {self.task}, {self.label}, seed {self.seed}{how}"
 
 
 class Step(_HowToRun):
@@ -85,8 +90,10 @@ class Plan(Record):
 
     def marks(self, entry: Entry) -> list[str]:
         """What a reader must know to weigh a row."""
-        role = FLOOR if entry.built_in in self.floors else "ours" if entry.built_in in self.ours else BASELINE
-        marks = {role: entry.built_in, "supervised": entry.track == "supervised"}
+        # With other features, a method of ours is still ours, but a floor is no longer one.
+        ours = (entry.method.removesuffix(OTHER_FEATURES) if entry.features else entry.built_in) in self.ours
+        role = "ours" if ours else FLOOR if entry.built_in in self.floors else BASELINE
+        marks = {role: ours or entry.built_in, "supervised": entry.track == "supervised"}
         marks |= {"outside data": entry.outside_data, "uncut": entry.saw_uncut}
         return [mark for mark, applies in marks.items() if applies]
 

@@ -191,8 +191,8 @@ def _standings(
     pending: dict[str, list[int]] = {}
     for run in planned:
         if refusal := board.unrunnable.get(run.name):
-            unrunnable[run.method] = refusal.reason
+            unrunnable[run.label] = refusal.reason
         else:
-            pending.setdefault(run.method, []).append(run.seed)
+            pending.setdefault(run.label, []).append(run.seed)
     unranked = [row(entry) for entry in sorted(aside, key=lambda entry: (entry.slug, entry.name))]
     return Standings(listing, task, protocol, rows, unranked, spread, floor, unrunnable, pending)

@@ -16,7 +16,7 @@ from hyperbench.evaluation.result import BLIND, Result
 from hyperbench.evaluation.submission import Provenance
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import ENTRIES, Board
-from hyperbench.leaderboard.entry import MAX_BYTES, Entry, to_json
+from hyperbench.leaderboard.entry import MAX_BYTES, OTHER_FEATURES, Entry, to_json
 from hyperbench.support import files
 from hyperbench.support.settings import describe
 from hyperbench.tasks.search import SEARCH
@@ -52,7 +52,7 @@ def make_entries(
 
 def add_runs(entry: Entry, more: Entry) -> Entry:
     """`entry` with the runs of `more`, which must be of the same method and settings."""
-    for key in ("digest", "built_in", "settings", "search"):
+    for key in ("digest", "built_in", "settings", "search", "features"):
         if getattr(entry, key) != getattr(more, key):
             raise HyperbenchError(f"{entry.name} was made with another {key}. Delete it to make it afresh.")
     return entry.model_copy(update={"runs": sorted([*entry.runs, *more.runs], key=lambda run: run.seed or 0)})
@@ -121,7 +121,7 @@ def _entry_fields(result: Result, listing: Listing) -> dict[str, Any]:
     }
     if made := result.provenance:
         fields |= {
-            "method": made.method + " with other features" * bool(result.features),
+            "method": made.method + OTHER_FEATURES * bool(result.features),
             "built_in": made.method if not result.features and _made_by_built_in(made) else None,
             "track": made.track,
             # What a search chose may differ between seeds, so it is kept with each run.

@@ -3,10 +3,12 @@
 import sys
 from pathlib import Path
 
+from hyperbench.archive import layout
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.submission import Embeddings
 from hyperbench.leaderboard.entry import only_head
 from hyperbench.leaderboard.plan import PlannedRun
+from hyperbench.tasks.spec import task_spec
 
 REFUSED = 3
 
@@ -23,11 +25,10 @@ def main(planned: str, device: str, out: str) -> int:
         get_method(run.method).config.parse(run.settings)
         require_protocols(run.protocols)
         find_device(device)
-        task = load(f"{run.dataset}@{run.version}", run.task)
+        uncut = run.reproduction and task_spec(run.task).view != layout.CUT
+        task = load(f"{run.dataset}@{run.version}", run.task, uncut=uncut, features=run.features)
     except HyperbenchError as error:
         sys.exit(str(error))
-    if run.reproduction and not task.needs_cut:
-        task = load(f"{run.dataset}@{run.version}", run.task, uncut=True)
     options: dict = {"seed": run.seed, "device": device, "tune": run.tune, **run.settings}
     try:
         submission = train(task, run.method, **options)

@@ -1,12 +1,14 @@
 """`fill` and `verify` with real runs, on a small generated dataset that a temporary catalog pins."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
 
-from hyperbench.api import train
+from hyperbench.api import encode, train
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.submission import Embeddings
 from hyperbench.leaderboard import fill, worker
 from hyperbench.leaderboard.board import Board
 
@@ -153,3 +155,21 @@ def test_steps_have_settings_and_protocols(task, plan, cli, in_this_process):
     assert cells in cli("leaderboard", "show", "--format", "markdown").stdout
     for name in made.entries:
         assert "reproduced" in cli("leaderboard", "verify", name).stdout
+
+
+def test_a_step_with_other_features_is_a_row_of_its_own(
+    task, plan, cli, shown, provenance, in_this_process, monkeypatch
+):
+    made = np.random.default_rng(0).normal(size=(task.hypergraph.num_nodes, 4)).view(Embeddings)
+    swapped = {"sha256": "f" * 64, "width": 4, "source": "a text model"}
+    made.provenance = provenance(dataset=task.dataset, digest=task.digest, features=swapped)
+    monkeypatch.setattr(encode, "encode_text", lambda *arguments, **options: made)
+    step = {"datasets": ["board-test"], "methods": ["features"], "features": "text:model"}
+    plan(floors=["features"], steps=[step])
+    assert cli("leaderboard", "fill").exit_code == 0
+    table = shown(dataset="board-test")
+    (row,) = table["rows"]
+    assert (row["method"], row["marks"]) == ("features with other features", ["outside data"])
+    assert (row["outside_data"], table["line_to_beat"], table["not_run_yet"]) == ("a text model", None, {})
+    again = cli(*shlex.split(Board.open().entries[row["entry"]].command)[1:], "--json")
+    assert json.loads(again.stdout)["protocols"]["search"]["ap"] == row["ap"]

@@ -34,7 +34,7 @@ def test_a_command_spells_every_method_s_settings(result, provenance, submit, bo
         config = get_method(name).config()
         submit(None, result(provenance=provenance(name, settings=config.model_dump(mode="json"))))
     for entry in Board.open(board).entries.values():
-        words = shlex.split(entry.how_to_repeat(entry.runs[0]))
+        words = shlex.split(entry.how_to_repeat(entry.runs[0], entry.built_in))
         given = dict(word.split("=", 1) for word in words if "=" in word)
         assert get_method(entry.built_in).config.parse(given) == get_method(entry.built_in).config()
 
