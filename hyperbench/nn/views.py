@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from hyperbench.hypergraph import Hypergraph, Rows
-from hyperbench.nn.cpu import kernels
-from hyperbench.nn.cpu.backend import draw_key, enabled
+from hyperbench.nn.cpu.backend import draw_key
+from hyperbench.nn.cpu.kernels import chance
 from hyperbench.nn.sparse import Operator
 from hyperbench.support import draws
 
@@ -14,32 +14,29 @@ CLIQUE_LIMIT = 50
 """The expansion is sampled where the full one would have more entries than this for each node."""
 
 
-def _thin(
-    rows: Rows, rate: float, key: int, flip: bool = False, mirror: bool = False
-) -> tuple[Rows, np.ndarray]:
-    if enabled():
-        indptr, kept = kernels.thin(rows.indptr, rows.indices, float(rate), key, flip, mirror)
-    else:
-        ends = np.stack([rows.owners(), rows.indices])
-        first, second = np.sort(ends, 0) if mirror else ends[::-1] if flip else ends
-        kept = np.flatnonzero(kernels.chance(second, kernels.chance(first, key)) >= int(rate * 2**32))
-        indptr = np.searchsorted(kept, rows.indptr).astype(rows.indptr.dtype)
+def _thin(rows: Rows, rate: float, *, mirror: bool = False) -> tuple[Rows, np.ndarray]:
+    """Drop entries at `rate`, by a hash of row and column; return the rest and their positions.
+
+    `mirror` sorts the two, so that a symmetric matrix stays symmetric.
+    """
+    first, second = rows.owners(), rows.indices
+    if mirror:
+        first, second = np.minimum(first, second), np.maximum(first, second)
+    kept = np.flatnonzero(chance(second, chance(first, draw_key())) >= int(rate * 2**32))
+    indptr = np.searchsorted(kept, rows.indptr).astype(rows.indptr.dtype)
     return Rows(indptr, rows.indices.take(kept), rows.width), kept
 
 
 def drop_incidences(hypergraph: Hypergraph, rate: float) -> Hypergraph:
-    key = draw_key()
-    return Hypergraph(
-        _thin(hypergraph.members, rate, key)[0], _thin(hypergraph.memberships, rate, key, True)[0]
-    )
+    return Hypergraph.from_members(_thin(hypergraph.members, rate)[0])
 
 
 def drop_edges(graph: Rows, rate: float) -> Rows:
-    return _thin(graph, rate, draw_key(), mirror=True)[0]
+    return _thin(graph, rate, mirror=True)[0]
 
 
 def drop_entries(operator: Operator, rate: float) -> Operator:
-    rows, kept = _thin(operator.rows, rate, draw_key())
+    rows, kept = _thin(operator.rows, rate)
     return Operator(rows, operator.weights.take(kept))
 
 

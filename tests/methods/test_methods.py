@@ -155,7 +155,6 @@ def test_the_switch_runs_no_kernel_and_gives_the_same_results(learnable, method,
     fused = output(hyperbench.train(learnable, method, **settings))
     monkeypatch.setenv("HYPERBENCH_KERNELS", "0")
     monkeypatch.delattr("numba.set_num_threads")  # Which every parallel kernel needs.
-    monkeypatch.delattr("hyperbench.nn.cpu.kernels.thin")
     plain = output(hyperbench.train(learnable, method, **settings))
     if isinstance(fused, dict):
         fused, plain = fused["paper", 0], plain["paper", 0]

@@ -107,14 +107,3 @@ def test_a_huge_hyperedge_is_sampled():
     graph = views.clique_expansion(Hypergraph.from_members(members))
     assert set(graph.lengths()[:count]) == {2 * views.CLIQUE_SAMPLE}
     assert graph.take(np.array([count])).indices.tolist() == [count + 1, count + 2]
-
-
-@pytest.mark.parametrize("order", [{}, {"flip": True}, {"mirror": True}])
-@given(seed=seeds, rate=st.floats(0, 0.99))
-def test_the_plain_path_drops_the_same_entries(order, seed, rate):
-    rows = random_hypergraph(seed).members
-    fused, _ = views._thin(rows, rate, seed, **order)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HYPERBENCH_KERNELS", "0")
-        plain, _ = views._thin(rows, rate, seed, **order)
-    np.testing.assert_equal((plain.indptr, plain.indices), (fused.indptr, fused.indices))

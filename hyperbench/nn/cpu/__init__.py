@@ -1,1 +1,1 @@
-"""The fused CPU kernels. `HYPERBENCH_KERNELS=0` puts plain torch and NumPy in their place."""
+"""The fused CPU kernels. `HYPERBENCH_KERNELS=0` puts plain torch in their place."""

@@ -17,13 +17,9 @@ _spare: ContextVar[dict[int, list[np.ndarray]] | None] = ContextVar("spare", def
 """Buffers that no tensor uses, by the bit length of their size."""
 
 
-def enabled() -> bool:
-    return os.environ.get("HYPERBENCH_KERNELS") != "0"
-
-
 def fused(x: Tensor) -> bool:
     """Whether the kernels take `x`. Other devices and dtypes go through plain torch."""
-    return x.is_cpu and x.dtype == torch.float32 and enabled()
+    return x.is_cpu and x.dtype == torch.float32 and os.environ.get("HYPERBENCH_KERNELS") != "0"
 
 
 def array(x: Tensor) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from hyperbench.nn.cpu.compiler import inline, parallel, serial
+from hyperbench.nn.cpu.compiler import inline, parallel
 from hyperbench.nn.cpu.lanes import AVX512, if_positive, load, store, total, zeros
 from hyperbench.support.prefetch import prefetch_byte
 
@@ -49,7 +49,7 @@ def _prelu(value: Any, slope: float) -> Any:
 
 
 def chance(counter: Any, key: Any) -> Any:
-    """A uniform 32-bit hash, in operations that vectorise. The plain path calls it on arrays."""
+    """A uniform 32-bit hash, in operations that vectorise. It also takes arrays."""
     state = np.uint32(np.uint32(counter) * np.uint32(0x9E3779B1) + np.uint32(key))
     state = np.uint32(np.uint32(state ^ (state >> np.uint32(16))) * np.uint32(0x85EBCA6B))
     state = np.uint32(np.uint32(state ^ (state >> np.uint32(13))) * np.uint32(0xC2B2AE35))
@@ -234,25 +234,3 @@ def shifted_sums(a: Array, b: Array, shifts: Array, own: Array, weights: Array, 
                 for s in range(len(shifts)):
                     sums += weights[s, i] * load(b, (i + shifts[s]) % len(a), start, sums)
                 store(out, i, start, sums)
-
-
-@serial
-def thin(
-    indptr: Array, indices: Array, rate: float, key: int, flip: bool, mirror: bool
-) -> tuple[Array, Array]:
-    """Drop entries at `rate`; return the new `indptr` and the positions kept.
-
-    An entry's fate is a hash of (row, column). `flip` swaps the two, so a transpose loses the same entries;
-    `mirror` sorts them, so a symmetric matrix stays symmetric.
-    """
-    cutoff = np.uint32(rate * 2.0**32)
-    starts, kept = np.zeros_like(indptr), np.empty(len(indices), indptr.dtype)
-    count = 0
-    for i in range(len(indptr) - 1):
-        for entry in range(indptr[i], indptr[i + 1]):
-            j = np.intp(indices[entry])
-            first, second = (j, i) if flip or (mirror and j < i) else (i, j)
-            kept[count] = entry
-            count += _chance(second, _chance(first, key)) >= cutoff
-        starts[i + 1] = count
-    return starts, kept[:count]
