@@ -143,9 +143,7 @@ class Writer:
 
 
 def _require_finite(values: np.ndarray) -> None:
-    # On float16, which has no fast arithmetic, testing the exponent bits is ten times quicker.
-    half = values.dtype == np.float16
-    if not (((values.view(np.uint16) & 0x7C00) != 0x7C00) if half else np.isfinite(values)).all():
+    if not np.isfinite(values).all():
         raise HyperbenchError(
             "The features hold NaN, infinity or a value too large for float32. Replace those and build again."
         )

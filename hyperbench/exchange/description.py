@@ -17,7 +17,6 @@ LIMITATIONS = (
     "disambiguation, and must not be used for it."
 )
 _UNSTATED = "Not assessed by the publisher of this release."
-_SYNTHETIC = "None: the data is synthetic."
 
 
 @dataclass(frozen=True)
@@ -53,11 +52,8 @@ class Description:
 
     @property
     def personal_data(self) -> str:
-        return (
-            _SYNTHETIC
-            if self.manifest.synthetic
-            else (self.listing and self.listing.personal_data) or _UNSTATED
-        )
+        none = "None: the data is synthetic."
+        return none if self.manifest.synthetic else (self.listing and self.listing.personal_data) or _UNSTATED
 
     @property
     def biases(self) -> str:

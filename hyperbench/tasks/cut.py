@@ -35,11 +35,6 @@ def cut(members: Rows) -> tuple[np.ndarray, np.ndarray]:
     return hyperedges, np.concatenate([np.arange(len(members)), large]).astype(dtype)
 
 
-def smallest_half(sizes: np.ndarray, halves: np.ndarray) -> int:
-    """The size that a hyperedge needs to pass for a half: that of a random cut, unless `halves` go lower."""
-    return max(1, int(sizes[halves].min(initial=SMALLEST_HALF)))
-
-
 def siblings(origins: np.ndarray) -> np.ndarray:
     """The ids of the two halves of each hyperedge that was cut: cut hyperedges x 2, in order of origin."""
     halves = np.flatnonzero(np.bincount(origins)[origins] == 2)

@@ -10,7 +10,7 @@ from hyperbench.archive import layout
 from hyperbench.hypergraph import Hypergraph, chunks
 from hyperbench.names import SPLITS
 from hyperbench.support import draws
-from hyperbench.tasks.cut import SMALLEST_HALF, siblings, smallest_half
+from hyperbench.tasks.cut import SMALLEST_HALF, siblings
 from hyperbench.tasks.pair_keys import Unsupported, collect, distinct, pair_keys, shuffled, step
 from hyperbench.tasks.search import HELD_PERCENT, SEARCH, SearchRules
 from hyperbench.tasks.spec import TaskSpec
@@ -40,17 +40,16 @@ class Disambiguation:
             )
         self.positives = pair_keys(self.siblings[:, 0], self.siblings[:, 1], self.width)
         sizes = hypergraph.sizes()
-        self.eligible = sizes >= smallest_half(sizes, self.siblings)
+        # To pass for a half, a hyperedge needs the size of a random cut's, or of the source's smallest.
+        self.eligible = sizes >= max(1, sizes[self.siblings].min(initial=SMALLEST_HALF))
         self.eligible[self.siblings] = True
-        self._shares: dict[int, np.ndarray] = {}
 
     def shares(self, fold: int) -> np.ndarray:
         """For each half, its twentieth of the siblings: first train, then valid, and the rest test."""
-        if fold not in self._shares:
-            rank = draws.permutation(len(self.siblings), "disambiguation", fold)
-            self._shares[fold] = np.full(self.width, _WHOLE, np.int8)
-            self._shares[fold][self.siblings] = (rank // max(10, len(rank) // 20))[:, None]
-        return self._shares[fold]
+        rank = draws.permutation(len(self.siblings), "disambiguation", fold)
+        shares = np.full(self.width, _WHOLE, np.int8)
+        shares[self.siblings] = (rank // max(10, len(rank) // 20))[:, None]
+        return shares
 
     def splits(self, fold: int) -> np.ndarray:
         """For each hyperedge, the index of its split in `SPLITS`."""

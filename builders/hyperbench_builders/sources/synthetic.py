@@ -56,7 +56,7 @@ class SyntheticOptions(Settings):
 
 
 def read(job: Job, options: SyntheticOptions) -> Source:
-    features = job.workspace / "features.npy"
+    features = job.workspace / "features"
     features.unlink(missing_ok=True)
     size = options.nodes * options.features * np.dtype(options.dtype).itemsize
     require_space(job.workspace, 2 * size, "the features and their copy in the archive")
@@ -158,9 +158,7 @@ def _noise(rows: np.ndarray, options: SyntheticOptions, stream: str) -> np.ndarr
 def _features(options: SyntheticOptions, labels: np.ndarray, path: Path) -> np.ndarray:
     """Noise around the sum of a class's vector and a community's. Their pull does not grow with the width."""
     scale = np.float32(options.features**-0.25)
-    header = {"descr": np.dtype(options.dtype).str, "fortran_order": False}
     with path.open("wb") as file, progress("Drawing features", options.nodes) as advance:
-        np.lib.format.write_array_header_1_0(file, {**header, "shape": (options.nodes, options.features)})
         classes = _noise(np.arange(options.classes), options, "class") * scale
         for part in chunks(options.nodes, COMMUNITY * max(1, 2048 // options.features)):
             nodes = np.arange(part.start, part.stop)
@@ -170,7 +168,7 @@ def _features(options: SyntheticOptions, labels: np.ndarray, path: Path) -> np.n
             block += classes[labels[part]]
             file.write(block.astype(options.dtype).data)
             advance(len(nodes))
-    return np.load(path, mmap_mode="r")
+    return np.memmap(path, options.dtype, "r", shape=(options.nodes, options.features))
 
 
 BUILDER = Builder(
