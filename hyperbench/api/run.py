@@ -11,7 +11,7 @@ import torch
 from hyperbench.api.kept_runs import KeptRuns
 from hyperbench.api.load import load_tasks, share_features
 from hyperbench.api.own_method import find_method
-from hyperbench.api.train import train
+from hyperbench.api.train import require_supported, train
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.evaluator import evaluate, require_protocols
 from hyperbench.evaluation.result import Result
@@ -25,7 +25,7 @@ from hyperbench.training.distributed import find_device, join
 from hyperbench.training.method import Method
 
 Source = TaskData | str | PathLike[str]
-"""A task, or a dataset, which stands for each of its tasks."""
+"""A task, or a dataset, which stands for each of its tasks that the method can do."""
 
 
 def run(
@@ -48,7 +48,10 @@ def run(
     uncut = not any(isinstance(each, TaskData) for each in given) and options.pop("uncut", False)
     tasks: list[Any] = []
     for each in given:
-        tasks += load_tasks(each, uncut=uncut) if isinstance(each, str | PathLike) else [each]
+        if isinstance(each, str | PathLike):
+            tasks += require_supported(method, load_tasks(each, uncut=uncut), options.get("features"))
+        else:
+            tasks.append(each)
     return Results(run_seeds(tasks, method, 1 if seeds is None else seeds, fresh=fresh, **options)) or None
 
 

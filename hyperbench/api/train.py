@@ -5,11 +5,12 @@ import json
 import shutil
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -34,6 +35,7 @@ from hyperbench.training.loader import Partitions
 from hyperbench.training.method import Method, Run
 from hyperbench.training.recipe import Trainer
 
+T = TypeVar("T", bound=TaskData)
 _SAW_UNCUT = "_hyperbench_saw_uncut"
 """Marks a user's module with the digests of the datasets whose uncut hypergraph it was trained on."""
 
@@ -64,6 +66,7 @@ def train(
     started = time.perf_counter()
     require_tasks(task)
     method = get_method(method) if isinstance(method, str) else method
+    require_supported(method, [task], features)
     task = with_features(task, features, device)
     built_in, swapped = is_built_in(method) and encoder is None, swapped_features(task)
     config = method.config.parse({**method.by_task.get(task.name, {}), **settings})
@@ -160,6 +163,22 @@ def train(
     if folder:
         shutil.rmtree(folder, ignore_errors=True)
     return submission
+
+
+def require_supported(method: Method, tasks: Sequence[T], features: Any = None) -> list[T]:
+    """Those of one dataset's tasks that the method can do. There must be one."""
+    able, dataset = [task for task in tasks if task.name in method.tasks], tasks[0].dataset
+    if not able:
+        raise HyperbenchError(
+            f"{method.name} is for {' and '.join(method.tasks)}, not {tasks[0].name}. "
+            "Choose that task, or another method from `hyperbench methods`."
+        )
+    if method.needs_features and features is None and able[0].features is None:
+        raise HyperbenchError(
+            f"{method.name} reads only features, and {dataset} has none. Give some with --features "
+            "(features=), or choose a method that reads the hypergraph."
+        )
+    return able
 
 
 def partitions(

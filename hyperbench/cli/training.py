@@ -37,6 +37,7 @@ def methods_command(name: str | None, as_json: bool) -> None:
                 {
                     "name": method.name,
                     "track": method.track,
+                    "tasks": method.tasks,
                     "summary": method.summary,
                     "settings": method.config().model_dump(mode="json"),
                     "by_task": method.by_task,
@@ -124,7 +125,7 @@ def train_command(
 @_method_options
 @click.option("--seeds", type=click.IntRange(1), metavar="N", help="Run N seeds, counting up from --seed.")
 @click.option("--fresh", is_flag=True, help="Repeat the runs that an earlier command finished.")
-@click.option("--task", help=f"{' or '.join(TASKS)}. Default: each task that the dataset has.")
+@click.option("--task", help=f"{' or '.join(TASKS)}. Default: each that the dataset and the method have.")
 @protocol_option
 @json_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save the result as JSON.")
@@ -149,13 +150,15 @@ def run_command(
     """
     from hyperbench.api.load import load, load_tasks
     from hyperbench.api.run import run_seeds
+    from hyperbench.api.train import require_supported
     from hyperbench.cli.evaluate import report
     from hyperbench.evaluation.results import Results
 
     found = _checked(method, settings)
     tasks: list[Task] = []
     for dataset in datasets:
-        tasks += [load(dataset, task, uncut=uncut)] if task else load_tasks(dataset, uncut=uncut)
+        asked = [load(dataset, task, uncut=uncut)] if task else load_tasks(dataset, uncut=uncut)
+        tasks += require_supported(found, asked, options["features"])
     if seeds is None and len(datasets) == 1:
         _run_once(tasks, found, options | settings, bool(task), as_json, out)
         return

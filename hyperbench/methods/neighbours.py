@@ -1,21 +1,19 @@
 """Floors that compare two ends' neighbours: the hyperedges that touch them, or the nodes adjacent to them."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
-import scipy.sparse as sp
 from pydantic import Field
 
 from hyperbench.evaluation.submission import PairScores, Rankings
 from hyperbench.evaluation.vectors import in_threads
-from hyperbench.hypergraph import chunks
+from hyperbench.methods.shared.neighbour_scores import NeighbourScores
+from hyperbench.methods.shared.rankings import Listing, rankings
+from hyperbench.methods.shared.tally import best
 from hyperbench.support.settings import Settings
-from hyperbench.tasks.data import TaskData
+from hyperbench.tasks.search import Search
 from hyperbench.training.method import Method, Run
-
-Weigh = Callable[[sp.csr_array, np.ndarray], None]
-"""In place: from the links that some ends share with each neighbour, and every end's number of links."""
 
 
 class NeighbourConfig(Settings):
@@ -31,51 +29,43 @@ def common_neighbours(run: Run) -> PairScores:
         key: scores.common_neighbours(task.spec, task.hypergraph, pairs.left, pairs.right)
         for key, pairs in tests.items()
     }
-    return PairScores(counts, search=_rank(run, lambda shared, links: shared.data.fill(1)))
+    return PairScores(counts, search=_rank(run, weighted=False))
 
 
 def weighted_neighbours(run: Run) -> Rankings:
-    """The cosine of two ends' vectors of sqrt(links shared with neighbour k / links of k)."""
-
-    def weigh(shared: sp.csr_array, links: np.ndarray) -> None:
-        shared.data /= links[shared.indices]
-        shared.data /= np.repeat(shared.sum(axis=1), np.diff(shared.indptr))
-        np.sqrt(shared.data, out=shared.data)
-
-    return _rank(run, weigh)
+    return _rank(run, weighted=True)
 
 
-def _rank(run: Run, weigh: Weigh) -> Rankings:
-    return Rankings(*(_scores(run.task, split, weigh, run.config.keep) for split in ("test", "valid")))
+def _rank(run: Run, *, weighted: bool) -> Rankings:
+    spec, keep = run.task.spec, run.config.keep
+    links, ends = spec.links(run.task.hypergraph)
+    score = NeighbourScores(links, ends, weighted=weighted)
 
+    def listings(search: Search) -> Iterable[Listing]:
+        column = np.full(len(links), -1, links.indices.dtype)
+        column[search.candidates] = np.arange(len(search.candidates))
 
-def _scores(task: TaskData, split: str, weigh: Weigh, keep: int) -> sp.csr_array:
-    search, (links, ends) = task.search(split), task.spec.links(task.hypergraph)
-    vectors = links.take(search.candidates).matrix() @ ends.matrix()
-    vectors.data[vectors.indices == np.repeat(search.candidates, np.diff(vectors.indptr))] = 0
-    vectors.eliminate_zeros()
-    weigh(vectors, links.lengths())
-    queries, candidates = vectors[search.columns], vectors.T.tocsr()
+        def listing(query: int) -> Listing:
+            ids, scores = score(query, disjoint=spec.search.disjoint)
+            columns = column[ids]
+            kept = best(scores * (columns >= 0), keep)
+            kept = kept[np.argsort(columns[kept])]
+            return columns[kept], scores[kept]
 
-    def block(rows: slice) -> sp.csr_array:
-        scores = queries[rows] @ candidates
-        return _best(scores - scores.multiply(search.left_out(rows)), keep)
+        return in_threads(listing, search.queries)
 
-    blocks = in_threads(block, chunks(max(len(search.queries), 1), 64))
-    return sp.vstack(list(blocks), "csr")
-
-
-def _best(scores: sp.csr_array, keep: int) -> sp.csr_array:
-    """Each row's entries above its (keep + 1)th highest, so that no tie is broken by id."""
-    for row in np.flatnonzero(np.diff(scores.indptr) > keep):
-        values = scores.data[scores.indptr[row] : scores.indptr[row + 1]]
-        values[values <= np.partition(values, -keep - 1)[-keep - 1]] = 0
-    scores.eliminate_zeros()
-    return scores.sorted_indices()
+    return rankings(run.task, listings, keep)
 
 
 METHODS = [
-    Method(name=name, summary=summary, compute=compute, config=NeighbourConfig, embeds=False)
+    Method(
+        name=name,
+        summary=summary,
+        compute=compute,
+        config=NeighbourConfig,
+        by_task={"clustering": {"keep": 50_000}},
+        embeds=False,
+    )
     for name, summary, compute in (
         ("common-neighbours", "Counts of common neighbours.", common_neighbours),
         ("weighted-neighbours", "Cosine of neighbours, weighted by their overlap.", weighted_neighbours),

@@ -1,5 +1,7 @@
 """The supervised baselines: each encoder under the pair loss."""
 
+from dataclasses import replace
+
 from hyperbench.nn.attention import AllSet, Gat
 from hyperbench.nn.encoders import Gcn, Hgnn, Mlp, UniGcnII
 from hyperbench.training.pair_loss import GRID, PairLoss, SupervisedConfig
@@ -7,7 +9,10 @@ from hyperbench.training.recipe import full_and_partitioned, trained
 
 _LEARNING = (PairLoss, SupervisedConfig, GRID)
 METHODS = [
-    trained("mlp", "A perceptron on the features alone.", Mlp, *_LEARNING, instead="mlp"),
+    replace(
+        trained("mlp", "A perceptron on the features alone.", Mlp, *_LEARNING, instead="mlp"),
+        needs_features=True,
+    ),
     *full_and_partitioned("gcn", "Graph convolution on the clique expansion", Gcn, *_LEARNING),
     *full_and_partitioned("gat", "Graph attention on the clique expansion", Gat, *_LEARNING),
     *full_and_partitioned("hgnn", "Hypergraph convolution", Hgnn, *_LEARNING),

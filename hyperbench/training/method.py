@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from hyperbench.evaluation.submission import PairScores, Rankings
+from hyperbench.names import TASKS
 from hyperbench.support.settings import Settings
 from hyperbench.tasks.data import TaskData
 from hyperbench.training.distributed import World
@@ -55,6 +56,10 @@ class Method:
     """For a task, the defaults that differ from `config`'s."""
     budget: int = 1
     """How many configurations were compared on validation queries to choose the defaults."""
+    tasks: tuple[str, ...] = TASKS
+    """Those that it can do."""
+    needs_features: bool = False
+    """Whether it reads nothing but the features, and so is refused on a dataset with none."""
     track: Literal["label-free", "supervised"] = "label-free"
     embeds: bool = True
     """Whether `compute` returns embeddings and nothing else."""
