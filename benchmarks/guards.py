@@ -76,7 +76,11 @@ if __name__ == "__main__":
                 continue
             brief = {"epochs": options.epochs, "pairs": False}
             settings = {key: value for key, value in brief.items() if key in method.config.model_fields}
-            made = hyperbench.train(tasks[0], method, **settings)
+            try:
+                made = hyperbench.train(tasks[0], method, **settings)
+            except HyperbenchError as error:
+                print(dataset, method.name, "did not train:", error, flush=True)
+                continue
             if not isinstance(made := getattr(made, "search", made), np.ndarray):
                 continue
             plain = np.array(made)

@@ -18,7 +18,7 @@ from hyperbench.names import TASKS
 @click.option("--labels", is_flag=True, help="With parquet: add the test answers and nodes' classes.")
 @click.option("--source-ids", is_flag=True, help="With parquet: add the nodes' source ids and titles.")
 @uncut_option
-@click.option("--force", is_flag=True, help="Replace an existing file.")
+@click.option("--force", is_flag=True, help="Replace an earlier export.")
 def export_command(**arguments: Any) -> None:
     """Write a task as HIF, hMETIS or Parquet. By default it holds only what a model may see."""
     click.echo(export(**arguments))

@@ -70,13 +70,14 @@ def _as_text(ids: Any) -> Any:
 def _from_source_ids(ids: Any, task: TaskData) -> np.ndarray:
     import pyarrow.compute as pc
 
-    text = _as_text(ids)
-    rows = pc.index_in(text, source_ids(task))
+    text, known = _as_text(ids), source_ids(task)
+    rows = pc.index_in(text, known)
     if rows.null_count:
         stray = text.filter(rows.is_null())[0].as_py()
         raise HyperbenchError(
             f"{task.dataset} has no node with source id {stray!r} ({rows.null_count:,} unknown in all). "
-            f"Remove those rows. The known ids are in {task._archive.file(layout.NODES)}."
+            f"Remove those rows, or spell their ids like {known[0].as_py()!r}: ids are compared as text. "
+            f"The known ones are in {task._archive.file(layout.NODES)}."
         )
     return rows.to_numpy()
 
