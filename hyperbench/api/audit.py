@@ -23,6 +23,7 @@ from hyperbench.support.progress import progress
 from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.data import TaskData
 from hyperbench.tasks.folds import Fold
+from hyperbench.tasks.label_columns import find_label_columns
 from hyperbench.tasks.pair_keys import distinct
 from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 from hyperbench.tasks.search import SEARCH
@@ -110,6 +111,8 @@ def _audit_search(task: TaskData) -> SearchAudit:
     searches = [task.search(split, labels=True) for split in SPLITS]
     answers = np.concatenate([search.candidates[np.asarray(search.groups) >= 0] for search in searches])
     checks = {"disjoint splits": len(distinct(answers)) == len(answers)}
+    if task.features is not None and not task._archive.manifest.synthetic:
+        checks["no labels among the features"] = not find_label_columns(task.features, task._archive.labels())
     leaks = _leaks(checks, shortcuts, dict.fromkeys(shortcuts, limit))
     return SearchAudit(shortcuts=shortcuts, random=random, checks=checks, leaks=leaks)
 

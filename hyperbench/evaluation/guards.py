@@ -48,7 +48,9 @@ def require_task_order(
     if isinstance(matrix, np.ndarray):
         _require_no_ids(matrix, headings)
     pairs = row_order.co_members(task, matrix.shape[1])
-    fits = agreement(matrix, pairs) > FITS
+    if fits := agreement(matrix, pairs[:, ::4]) > FITS_OTHER:
+        pairs = pairs[:, ::4]  # Most embeddings leave no doubt on so few.
+    fits = fits or agreement(matrix, pairs) > FITS
     if headings.ids == SOURCE_ID:
         rows = None if fits else row_order.node_ids_reading(task)
         if rows is not None and agreement(matrix, rows[pairs]) > FITS_OTHER:

@@ -64,7 +64,12 @@ def find_dialect(
         seen = next(cells for _, cells in lines if len(cells) == width)
         raise missing_columns(origin, headers[0], seen)
     if not full:
-        raise HyperbenchError(f"{origin} has no rows of numbers in its first {len(sample)} lines.")
+        last = lines[-1][1]
+        at = max((at for at, cell in enumerate(last) if not _is_numbers([cell])), default=0)
+        raise HyperbenchError(
+            f"{origin} has no rows of numbers in its first {len(sample)} lines: column {at + 1} has "
+            f"{last[at][:40]!r}. Remove any column that is neither a number nor the id."
+        )
     start = full[0] + _counts_columns(lines[full[0]][1])
     above = lines[start - 1][1] if start else []
     return _dialect(fitting[0], above if _heads(above, lines[start:]) else [], lines[start:], len(sample))

@@ -120,6 +120,9 @@ def test_labels_among_the_dimensions(own, tmp_path):
         frame.assign(venue=values).to_parquet(tmp_path / "z.parquet")
         with pytest.raises(HyperbenchError, match="column 'venue'"):
             ap(task, tmp_path / "z.parquet")
+    frame.assign(venue=words).to_csv(tmp_path / "z.csv", index=False)
+    with pytest.raises(HyperbenchError, match="column 4"):
+        ap(task, tmp_path / "z.csv")
     with pytest.raises(HyperbenchError, match=r"8 columns 3, 4, ..., 10 .* evaluate them alone"):
         ap(task, np.hstack([frame, np.eye(8)[labels]]))
     with pytest.raises(HyperbenchError, match="Among the features, the 8 columns"):
@@ -135,6 +138,12 @@ def test_a_flawless_clustering_is_scored(own, capsys):
 def test_a_build_refuses_labels_among_the_features(tmp_path):
     with pytest.raises(HyperbenchError, match="column 'y' holds the nodes' classes"):
         build(tmp_path, "leaky", IDS["text"], pd.DataFrame({"f": RNG.random(COUNT), "y": 3 * CLASSES}))
+
+
+def test_the_audit_finds_labels_in_an_archive_that_was_built_unchecked(tmp_path, monkeypatch):
+    monkeypatch.setattr("hyperbench.building.assemble.find_label_columns", lambda *_: None)
+    build(tmp_path, "unchecked", IDS["text"], pd.DataFrame({"f": RNG.random(COUNT), "y": CLASSES}))
+    assert "no labels among the features" in " ".join(hyperbench.audit("unchecked", partitions=0).leaks)
 
 
 def test_ids_among_the_dimensions(own):
