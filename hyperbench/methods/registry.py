@@ -1,12 +1,13 @@
 """Finding methods: the `METHODS` list of each module here, and the entry-point group `hyperbench.methods`."""
 
 import pkgutil
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
 from hyperbench import methods
 from hyperbench.errors import require_known
-from hyperbench.support.plugins import load_plugin, plugin_names
+from hyperbench.support.plugins import load_plugin, name_clash, plugin_names
 from hyperbench.training.method import Method
 
 
@@ -28,7 +29,15 @@ def method_names() -> list[str]:
 
 
 def get_method(name: str) -> Method:
+    if name in _clashes():
+        raise name_clash("method", name, "hyperbench's own", "an installed plugin's")
     if name in _built_in():
         return _built_in()[name]
     require_known("method", name, method_names())
-    return load_plugin("method", name)
+    method = load_plugin("method", name)
+    return replace(method, name=name) if method.name in _built_in() else method
+
+
+@cache
+def _clashes() -> set[str]:
+    return _built_in().keys() & plugin_names("method")
