@@ -20,7 +20,7 @@ from hyperbench.archive.reader import Archive
 from hyperbench.building.assemble import assemble
 from hyperbench.building.source import Builder, Job
 from hyperbench.datasets import catalog
-from hyperbench.datasets.cache import Slot, slots
+from hyperbench.datasets.cache import Attempt, Slot, slots
 from hyperbench.datasets.catalog import Upstream
 from hyperbench.datasets.pinned_members import member_name, unpack_members
 from hyperbench.datasets.raw_files import by_name, expand, mismatch, record_all
@@ -75,12 +75,11 @@ def build_named(
             files |= {f"--{option}/{key}": file for key, file in by_name([_absolute(path)]).items()}
         plan = BuildPlan(source, builder, settings, tuple(paths), record_all(files))
         slot = Slot(name, version or max((slot.version for slot in slots(name)), default=1))
-    with slot.locked():
+    with slot.attempt() as attempt:
         if listing:
-            plan = _listed_plan(listing, slot, source, builder, options, paths)
-        if force or not slot.path.exists():
-            return carry_out(plan, slot, listing, memory)
-        archive = Archive.open(slot.path)
+            plan = _listed_plan(listing, attempt, source, builder, options, paths)
+        kept = slot.path.exists() and not force
+        archive = Archive.open(slot.path) if kept else carry_out(plan, attempt, listing, memory, force=force)
         stale = listing and listing.difference(archive.manifest)
         if stale or archive.manifest.recipe != plan.recipe(archive.manifest.recipe.dropped):
             newer = "" if listing else f", add a version with --name {name}@{slot.version + 1}"
@@ -88,15 +87,18 @@ def build_named(
                 f"{slot} exists, and was built from other files or options. Choose another name{newer}, "
                 "or replace it with --force."
             )
-        note(f"{slot} is already built from these files and options.")
+        if kept:
+            note(f"{slot} is already built from these files and options.")
         return archive
 
 
-def carry_out(plan: BuildPlan, slot: Slot, listing: catalog.Listing | None, memory: int | None) -> Archive:
-    """Build into the locked `slot`. The result of a catalog's recipe must be what the catalog says."""
-    workspace = _workspace(plan, slot)
+def carry_out(
+    plan: BuildPlan, attempt: Attempt, listing: catalog.Listing | None, memory: int | None, *, force: bool
+) -> Archive:
+    """Build and install. The result of a catalog's recipe must be what the catalog says."""
+    slot, workspace = attempt.slot, _workspace(plan, attempt)
     try:
-        manifest = _stage(plan, slot, listing, Job(plan.paths, workspace, memory or parse_memory(None)))
+        manifest = _stage(plan, attempt, listing, Job(plan.paths, workspace, memory or parse_memory(None)))
         if listing and (difference := listing.difference(manifest)):
             raise HyperbenchError(
                 f"The files do not give the catalog's {slot}: {difference}. Check where they come from; "
@@ -108,23 +110,23 @@ def carry_out(plan: BuildPlan, slot: Slot, listing: catalog.Listing | None, memo
             shutil.rmtree(workspace, ignore_errors=True)
         else:
             note(
-                f"Keeping {catalog.in_units(size)} in {workspace} for another attempt. It is safe to delete."
+                f"Keeping {catalog.in_units(size)} in {slot.work} for another attempt. It is safe to delete."
             )
         raise
     if listing and not listing.has_features_of(manifest):
         note(
             f"The features of {slot} are not bit for bit the pinned ones: rounding differs between platforms."
         )
-    return slot.install()
+    return attempt.install(force=force)
 
 
-def _stage(plan: BuildPlan, slot: Slot, listing: catalog.Listing | None, job: Job) -> Manifest:
+def _stage(plan: BuildPlan, attempt: Attempt, listing: catalog.Listing | None, job: Job) -> Manifest:
     source = plan.builder.read(job, plan.settings)
     return assemble(
         source,
-        slot.staging,
-        name=slot.name,
-        version=slot.version,
+        attempt.staging,
+        name=attempt.slot.name,
+        version=attempt.slot.version,
         terms=(listing and listing.terms) or plan.builder.terms,
         recipe=plan.recipe(source.dropped),
         synthetic=plan.builder.synthetic,
@@ -155,7 +157,7 @@ def _file_options(settings: Settings) -> dict[str, Path]:
 
 def _listed_plan(
     listing: catalog.Listing,
-    slot: Slot,
+    attempt: Attempt,
     source: str,
     builder: Builder,
     options: Mapping[str, Any],
@@ -193,7 +195,7 @@ def _listed_plan(
     for container in (file for file in listing.files if file.members):
         if any(path.name == container.name for path in given):
             (path,) = take([container], attrgetter("name")).values()
-            files |= (unpacked := unpack_members(path, container, slot.unpacked))
+            files |= (unpacked := unpack_members(path, container, attempt.unpacked))
             inputs.update(record_all(unpacked))
         else:  # The user has unpacked it.
             members = [Upstream(name=name, sha256=sha256) for name, sha256 in container.members.items()]
@@ -201,11 +203,11 @@ def _listed_plan(
     return BuildPlan(source, builder, settings, tuple(files.values()), {name: inputs[name] for name in files})
 
 
-def _workspace(plan: BuildPlan, slot: Slot) -> Path:
+def _workspace(plan: BuildPlan, attempt: Attempt) -> Path:
     """The builder's scratch folder. Stages left by any other plan are of no use, and are removed."""
     key = json.dumps([__version__, plan.recipe({}).model_dump()], sort_keys=True)
-    workspace = slot.work / f"stages-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-    for stale in set(slot.work.glob("stages-*")) - {workspace}:
+    workspace = attempt.folder / f"stages-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+    for stale in set(attempt.folder.glob("stages-*")) - {workspace}:
         shutil.rmtree(stale)
     workspace.mkdir(exist_ok=True)
     return workspace

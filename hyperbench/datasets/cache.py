@@ -1,6 +1,6 @@
 """The cache: finished archives in `datasets/NAME@VERSION`, and all unfinished work in `work/NAME@VERSION`.
 
-An archive enters by one rename, so readers need no lock. Writers hold the dataset's lock.
+A writer works in a folder of its own, and its archive enters by one rename. So nothing rests on a lock.
 """
 
 import shutil
@@ -8,10 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hyperbench.archive.reader import Archive
 from hyperbench.datasets.catalog import is_reference, parse_reference
-from hyperbench.support.files import home
+from hyperbench.support.places import caches
+
+if TYPE_CHECKING:  # `load` should not pay for it.
+    from hyperbench.support.claims import Claim
+
+_REPLACED = "replaced"
 
 
 @dataclass(frozen=True)
@@ -26,82 +32,100 @@ class Slot:
 
     @property
     def path(self) -> Path:
-        return home() / "datasets" / str(self)
+        """Where it is, or would go. The user's own copy wins over one in a read-only cache."""
+        paths = [cache / "datasets" / str(self) for cache in _caches()]
+        return next(filter(Path.exists, paths), paths[0])
 
     @property
     def work(self) -> Path:
-        """Downloads and builders' stages, which a later attempt resumes from."""
-        return home() / "work" / str(self)
+        """Where downloads and builders' stages wait for a later attempt to resume from them."""
+        return _caches()[0] / "work" / str(self)
+
+    @contextmanager
+    def attempt(self) -> Iterator["Attempt"]:
+        """Wait for other writers, and take over what an earlier one left."""
+        from hyperbench.support.claims import claim
+        from hyperbench.support.progress import note
+
+        own, *read_only = _caches()
+        if read_only:
+            note(f"{read_only[-1]} is read-only, so new datasets go to {own}.")
+        (own / "datasets").mkdir(parents=True, exist_ok=True)
+        with claim(self.work, str(self)) as turn:
+            attempt = Attempt(self, turn, own / "datasets" / str(self))
+            attempt.tidy()
+            try:
+                yield attempt
+            finally:
+                attempt.tidy()
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One process's work towards a slot's archive."""
+
+    slot: Slot
+    _claim: "Claim"
+    _target: Path
+
+    @property
+    def folder(self) -> Path:
+        return self._claim.folder
 
     @property
     def downloads(self) -> Path:
-        return self.work / "downloads"
+        return self.folder / "downloads"
 
     @property
     def staging(self) -> Path:
         """Where the next archive is written."""
-        return self.work / "staging"
+        return self.folder / "staging"
 
     @property
     def unpacked(self) -> Path:
         """Where the pinned members of a download lie during a build."""
-        return self.work / "unpacked"
+        return self.folder / "unpacked"
 
-    @property
-    def _replaced(self) -> Path:
-        return self.work / "replaced"
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Be the only writer. The system frees the lock of a killed process, and its leavings go here."""
-        from filelock import FileLock, Timeout
-
-        from hyperbench.support.progress import note
-
-        for folder in (self.path.parent, home() / "locks"):
-            folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(home() / "locks" / f"{self}.lock")
+    def install(self, *, force: bool) -> Archive:
+        """Move the staged archive into place, and drop the work. Only `force` replaces one that is there."""
+        self._claim.confirm()
+        if force:
+            with suppress(FileNotFoundError):
+                self._target.rename(self.folder / _REPLACED)
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            note(f"Waiting for another process that is working on {self} ...")
-            lock.acquire()
-        try:
-            self._tidy()
-            self.work.mkdir(parents=True, exist_ok=True)
-            yield
-        finally:
-            self._tidy()
-            lock.release()
+            self.staging.rename(self._target)
+        except OSError:
+            if not self._target.exists():  # Or else another process finished at the same time.
+                raise
+        shutil.rmtree(self.folder, ignore_errors=True)
+        return Archive.open(self._target)
 
-    def install(self) -> Archive:
-        """Move the staged archive into place, and drop the work that led to it."""
-        if self.path.exists():
-            self.path.rename(self._replaced)
-        self.staging.rename(self.path)
-        shutil.rmtree(self.work, ignore_errors=True)
-        return Archive.open(self.path)
-
-    def _tidy(self) -> None:
-        if self._replaced.exists() and not self.path.exists():
-            self._replaced.rename(self.path)
-        for folder in (self.staging, self.unpacked, self._replaced):
+    def tidy(self) -> None:
+        """Undo a replacement that was cut short, and keep only what a later attempt can use."""
+        replaced = self.folder / _REPLACED
+        if replaced.exists() and not self._target.exists():
+            replaced.rename(self._target)
+        for folder in (self.staging, self.unpacked, replaced):
             shutil.rmtree(folder, ignore_errors=True)
-        for folder in (self.downloads, self.work):
-            with suppress(OSError):  # Only if it is empty.
-                folder.rmdir()
+        with suppress(OSError):  # Only if it is empty.
+            self.downloads.rmdir()
 
 
 def slots(name: str = "*") -> list[Slot]:
     """The archives in the cache, by name, oldest version first."""
-    return _named((home() / "datasets").glob(f"{name}@*"))
+    return _named(path.name for cache in _caches() for path in cache.glob(f"datasets/{name}@*"))
 
 
 def set_aside(name: str) -> list[Slot]:
     """The slots whose archive a killed replacement left in `work`."""
-    return _named(path.parent for path in (home() / "work").glob(f"{name}@*/replaced"))
+    folders = (path.parent for path in _caches()[0].glob(f"work/{name}@*/{_REPLACED}"))
+    return _named(folder.name.partition("~")[0] for folder in folders)
 
 
-def _named(folders: Iterable[Path]) -> list[Slot]:
-    references = (parse_reference(folder.name) for folder in folders if is_reference(folder.name))
+def _caches() -> list[Path]:
+    return caches("datasets", "work")
+
+
+def _named(names: Iterable[str]) -> list[Slot]:
+    references = {parse_reference(name) for name in names if is_reference(name)}
     return [Slot(name, version) for name, version in sorted(references) if version]

@@ -273,7 +273,9 @@ def _receive(
     done = _size(partial)
     most = min(math.inf if total is None else total, file.max_size or math.inf)
     require_space(partial.parent, (total or done) - done, file.name)
-    with partial.open("ab") as out, watch.bar(f"Fetching {file.name}", total) as advance:
+    # Not appending: if a paused process wakes up with this file still open, it writes the same bytes again.
+    with partial.open("r+b") as out, watch.bar(f"Fetching {file.name}", total) as advance:
+        out.seek(done)
         advance(done)
         while block := response.raw.read1(1 << 20, decode_content=False):
             done += len(block)

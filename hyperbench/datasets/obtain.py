@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from hyperbench.archive.manifest import FileRecord, Record
 from hyperbench.archive.reader import Archive
 from hyperbench.datasets import catalog, release_format
-from hyperbench.datasets.cache import Slot, set_aside
+from hyperbench.datasets.cache import Attempt, Slot, set_aside
 from hyperbench.datasets.catalog import Listing, Upstream
 from hyperbench.datasets.fetch import Fetcher, Location, Unavailable, on_mirrors, shown
 from hyperbench.datasets.pinned_members import unpack_members
@@ -43,45 +43,43 @@ def obtain(reference: str, limit: int | None, *, force: bool) -> bool:
         if not (version := max([*released, *(slot.version for slot in set_aside(name))], default=None)):
             return False
     slot = Slot(name, version)
-    with slot.locked():
+    with slot.attempt() as attempt:
         if slot.path.exists() and not force:
             return True  # Another process got there first.
         if listing and listing.synthetic:
-            follow_recipe(listing, fetcher)
-        elif not _from_release(slot, listing, fetcher, limit):
+            follow_recipe(listing, attempt, fetcher, force=force)
+        elif not _from_release(attempt, listing, fetcher, limit, force=force):
             if not listing:
                 return False
             _require_within(limit, listing.download_size, slot, listing.obtain)
-            follow_recipe(listing, fetcher)
+            follow_recipe(listing, attempt, fetcher, force=force)
     return True
 
 
-def follow_recipe(listing: Listing, fetcher: Fetcher) -> Archive:
-    """Fetch the upstream files and build them. The caller holds the slot's lock."""
+def follow_recipe(listing: Listing, attempt: Attempt, fetcher: Fetcher, *, force: bool) -> Archive:
+    """Fetch the upstream files and build them."""
     from hyperbench.datasets.build import BuildPlan, carry_out  # A release needs none of the building steps.
-
-    slot = Slot(listing.name, listing.version)
 
     def locations(file: Upstream) -> list[Location]:
         upstream = [file.url] if file.url and not os.environ.get("HYPERBENCH_OFFLINE") else []
         return [*on_mirrors(f"{listing.name}/{file.name}"), *upstream]
 
     try:
-        copies = fetcher.get_all(listing.files, locations, slot.downloads)
+        copies = fetcher.get_all(listing.files, locations, attempt.downloads)
     except Unavailable as error:
         raise HyperbenchError(f"{error}\n{_by_hand(listing)}") from None
     files: dict[str, Path] = {}
     inputs: dict[str, FileRecord] = {}
     for file, (path, found) in zip(listing.files, copies, strict=True):
         if file.members:
-            unpacked = unpack_members(path, file, slot.unpacked)
+            unpacked = unpack_members(path, file, attempt.unpacked)
             files, inputs = files | unpacked, inputs | record_all(unpacked)
         else:
             files[file.name], inputs[file.name] = path, found
     builder = load_plugin("builder", listing.builder)
     settings = builder.options.parse(listing.options)
     plan = BuildPlan(listing.builder, builder, settings, tuple(sorted(files.values())), inputs)
-    return carry_out(plan, slot, listing, None)
+    return carry_out(plan, attempt, listing, None, force=force)
 
 
 def _by_hand(listing: Listing) -> str:
@@ -121,22 +119,24 @@ def _documents(fetcher: Fetcher, name: str, kind: type[R]) -> Iterator[R]:
         yield document
 
 
-def _from_release(slot: Slot, listing: Listing | None, fetcher: Fetcher, limit: int | None) -> bool:
+def _from_release(
+    attempt: Attempt, listing: Listing | None, fetcher: Fetcher, limit: int | None, *, force: bool
+) -> bool:
     """Install the first good release. With no recipe to fall back on, a bad one is the error."""
-    failure = None
+    slot, failure = attempt.slot, None
     for index in _documents(
         fetcher, release_format.index_name(slot.name, slot.version), release_format.Index
     ):
         _require_within(limit, sum(part.size for part in index.parts.values()), slot)
         try:
-            _stage_release(index, slot, listing, fetcher)
+            _stage_release(index, attempt, listing, fetcher)
         except HyperbenchError as error:
-            shutil.rmtree(slot.staging, ignore_errors=True)
+            shutil.rmtree(attempt.staging, ignore_errors=True)
             failure = HyperbenchError(f"A mirror's release of {slot} cannot be used. {error}")
             if listing:
                 note(str(failure))
         else:
-            slot.install()
+            attempt.install(force=force)
             return True
     if failure and not listing:
         raise failure
@@ -144,18 +144,18 @@ def _from_release(slot: Slot, listing: Listing | None, fetcher: Fetcher, limit: 
 
 
 def _stage_release(
-    index: release_format.Index, slot: Slot, listing: Listing | None, fetcher: Fetcher
+    index: release_format.Index, attempt: Attempt, listing: Listing | None, fetcher: Fetcher
 ) -> None:
     manifest = index.manifest
-    if (found := Slot(manifest.name, manifest.version)) != slot:
+    if (found := Slot(manifest.name, manifest.version)) != attempt.slot:
         raise HyperbenchError(f"It holds {found}.")
     if listing and (difference := listing.difference(manifest)):
         raise HyperbenchError(f"It is not the catalog's: {difference}.")
     if listing and not listing.has_features_of(manifest):
         raise HyperbenchError("Its features are not the pinned ones.")
     parts = [
-        fetcher.get(Upstream(name=name, **record.model_dump()), on_mirrors(name), slot.downloads)[0]
+        fetcher.get(Upstream(name=name, **record.model_dump()), on_mirrors(name), attempt.downloads)[0]
         for name, record in index.parts.items()
     ]
-    release_format.unpack(manifest, parts, slot.staging)
-    verify(Archive.open(slot.staging))
+    release_format.unpack(manifest, parts, attempt.staging)
+    verify(Archive.open(attempt.staging))

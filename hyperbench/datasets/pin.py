@@ -24,9 +24,9 @@ def pin(reference: str, *, force: bool = False) -> Path:
             f"{slot} is already pinned. Changed content is a new version, with its own file in "
             f"{catalog.FOLDER}. A pin that was never published can be replaced with --force."
         )
-    with slot.locked():
-        archive = None if force else cached(str(slot))
-        archive = archive or follow_recipe(listing.model_copy(update={"digest": None}), Fetcher())
+    with slot.attempt() as attempt:
+        archive, unpinned = None if force else cached(str(slot)), listing.model_copy(update={"digest": None})
+        archive = archive or follow_recipe(unpinned, attempt, Fetcher(), force=force)
     verify(archive)
     manifest = archive.manifest
     pinned = {

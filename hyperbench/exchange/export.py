@@ -35,8 +35,7 @@ def export(
     require_known("format", format, FORMATS)
     path = Path(out).expanduser().resolve()
     if format == "parquet":
-        if path.exists() and (not path.is_dir() or any(file.name != STAGING for file in path.iterdir())):
-            raise HyperbenchError(f"{out} exists. Parquet tables go into a new or empty folder.")
+        _require_empty(path)
     elif labels or source_ids:
         raise HyperbenchError("Labels and source ids are written only with the format parquet.")
     elif path.exists() and not path.is_file():
@@ -53,8 +52,16 @@ def export(
         raise HyperbenchError(f"{out} is inside the dataset's archive. Choose another place.")
     if format == "parquet":
         with filling(path) as folder:
+            _require_empty(path)  # Another export may have had its turn first.
             parquet.write_tables(data, folder, labels=labels, source_ids=source_ids)
     else:
         with atomic(path) as file:
             (text_formats.write_hif if format == "hif" else text_formats.write_hmetis)(data, file)
     return path
+
+
+def _require_empty(folder: Path) -> None:
+    if folder.exists() and not (
+        folder.is_dir() and all(f.name.startswith(STAGING) for f in folder.iterdir())
+    ):
+        raise HyperbenchError(f"{folder} exists. Parquet tables go into a new or empty folder.")

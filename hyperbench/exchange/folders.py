@@ -1,35 +1,32 @@
 """Adding several files to a user's folder, none of them before all are written."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
-
-from hyperbench.support.files import home
+from hyperbench.support.claims import claim
 
 STAGING = ".hyperbench-partial"
+"""How the names of unfinished work begin."""
 
 
 @contextmanager
 def filling(out: Path, last: str = "") -> Iterator[Path]:
-    """Yield a hidden folder whose files move to `out` on success, the one named `last` last.
-
-    One process at a time fills `out`, so what a killed one left can go.
-    """
-    staging = out / STAGING
-    (home() / "locks").mkdir(parents=True, exist_ok=True)
-    with FileLock(home() / "locks" / f"{hashlib.sha256(bytes(out)).hexdigest()[:16]}.lock"):
-        existed = out.exists()
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir(parents=True)
-        try:
-            yield staging
-            for file in sorted(staging.iterdir(), key=lambda file: file.name == last):
-                file.replace(out / file.name)
-        finally:
-            shutil.rmtree(staging)
-            if not existed and not any(out.iterdir()):
+    """Yield a hidden folder whose files move to `out` on success, the one named `last` last."""
+    existed = out.exists()
+    try:
+        with claim(out / STAGING, str(out)) as turn:
+            shutil.rmtree(turn.folder)  # What a killed process left.
+            turn.folder.mkdir()
+            try:
+                yield turn.folder
+                turn.confirm()
+                for file in sorted(turn.folder.iterdir(), key=lambda file: file.name == last):
+                    file.replace(out / file.name)
+            finally:
+                shutil.rmtree(turn.folder, ignore_errors=True)
+    finally:
+        if not existed:
+            with suppress(OSError):  # Only if it is empty.
                 out.rmdir()

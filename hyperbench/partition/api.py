@@ -1,14 +1,15 @@
 """Dividing a hypergraph's nodes into balanced partitions that cut few hyperedges."""
 
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.support import files
+from hyperbench.support.claims import claim
+from hyperbench.support.places import caches, own
 from hyperbench.support.progress import progress
 from hyperbench.tasks.data import TaskData
 
@@ -28,16 +29,17 @@ def partition(task: TaskData, count: int) -> np.ndarray:
     _require_count(count, hypergraph.num_nodes)
     if count == 1:
         return partition_hypergraph(hypergraph, count)
-    path = files.home() / "partitions" / task.digest / f"{task.view}-{count}-v{VERSION}.npy"
-    if (parts := _read(path, hypergraph.num_nodes, count)) is not None:
+    folder, name = f"partitions/{task.digest}", f"{task.view}-{count}-v{VERSION}"
+    paths = [cache / folder / f"{name}.npz" for cache in caches(folder)]
+    if (parts := _read(paths, hypergraph.num_nodes, count)) is not None:
         return parts
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if (parts := _read(path, hypergraph.num_nodes, count)) is None:
+    with claim(own(folder) / name, f"the partitions of {task.dataset}") as turn:
+        if (parts := _read(paths, hypergraph.num_nodes, count)) is None:
             with progress(f"Partitioning {task.dataset} into {count}", None):
                 parts = partition_hypergraph(hypergraph, count)
-            with files.atomic(path) as temporary:
-                np.save(temporary, parts)
+            with suppress(OSError):  # A full disk costs only the next run's time.
+                np.savez(turn.folder / "parts.npz", parts=parts)
+                (turn.folder / "parts.npz").replace(paths[0])
     return parts
 
 
@@ -62,11 +64,11 @@ def _require_count(count: int, num_nodes: int) -> None:
         )
 
 
-def _read(path: Path, num_nodes: int, count: int) -> np.ndarray | None:
-    """The cached partitions, or None where the file is absent or damaged."""
-    try:
-        parts = np.load(path)
-    except (FileNotFoundError, ValueError, EOFError):
-        return None
-    whole = parts.shape == (num_nodes,) and parts.min() == 0 and parts.max() == count - 1
-    return parts if whole else None
+def _read(paths: list[Path], num_nodes: int, count: int) -> np.ndarray | None:
+    """The first cached copy that is whole. An .npz has a checksum, and damage shows as nearly any error."""
+    for path in paths:
+        with suppress(Exception), path.open("rb") as file:
+            parts = np.load(file)["parts"]
+            if (parts.shape, parts.dtype, parts.min(), parts.max()) == ((num_nodes,), np.int32, 0, count - 1):
+                return parts
+    return None

@@ -1,11 +1,11 @@
 """Shrinking a hypergraph: size-capped label propagation, then one node for each cluster."""
 
 import numpy as np
-from numba import njit
 
 from hyperbench.hypergraph import Rows
 from hyperbench.partition.level import AHEAD, Level, look_ahead
 from hyperbench.support import draws
+from hyperbench.support.jit import cached_njit
 from hyperbench.support.prefetch import prefetch
 
 ROUNDS = 3
@@ -41,7 +41,7 @@ def _clusters(level: Level, cap: int) -> np.ndarray:
     return (np.cumsum(used, dtype=np.int32) - 1)[clusters]
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _propagate(
     level: Level, clusters: np.ndarray, loads: np.ndarray, favourites: np.ndarray, cap: int, round_: int
 ) -> None:
@@ -96,7 +96,7 @@ def _propagate(
         loads[best] += node_weights[node]
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _group_leftovers(
     node_weights: np.ndarray, clusters: np.ndarray, loads: np.ndarray, favourites: np.ndarray, cap: int
 ) -> None:
@@ -114,7 +114,7 @@ def _group_leftovers(
             groups[favourites[node]] = clusters[node]
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _contract(
     level: Level,
     clusters: np.ndarray,

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from hyperbench.partition.level import AHEAD, Level, look_ahead
+from hyperbench.support.jit import cached_njit
 from hyperbench.support.prefetch import prefetch
 
 SMOOTHING = (0.6, 0.5, 0.4, 0.25, 0.1, 0.0)
@@ -31,7 +32,7 @@ def refine(level: Level, parts: np.ndarray, count: int, least: int, most: int) -
         _move(level, parts, spans, loads, 1 - q ** np.arange(16.0), least, most)
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _fill(level: Level, parts: np.ndarray, spans: np.ndarray, count: int) -> None:
     rows = np.full(count, -1)
     for hyperedge in range(len(level.hyperedge_weights)):
@@ -46,7 +47,7 @@ def _fill(level: Level, parts: np.ndarray, spans: np.ndarray, count: int) -> Non
             spans[rows[part], 1] += 1
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _move(
     level: Level,
     parts: np.ndarray,

@@ -2,11 +2,13 @@
 
 import math
 import tempfile
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hyperbench.support.files import home, require_space
+from hyperbench.support.files import require_space
+from hyperbench.support.places import own
 
 IN_MEMORY = 2**30
 """Bytes."""
@@ -17,7 +19,12 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarra
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size <= IN_MEMORY:
         return np.zeros(shape, dtype)
-    home().mkdir(parents=True, exist_ok=True)  # The system's temporary folder may itself be memory.
-    require_space(home(), size, "a working array")
-    with tempfile.TemporaryFile(dir=home()) as file:
+    with nameless_file(size) as file:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def nameless_file(size: int = 0) -> BinaryIO:
+    """In the cache, since the system's temporary folder may itself be memory."""
+    folder = own("")
+    require_space(folder, size, "a working array")
+    return tempfile.TemporaryFile(dir=folder)

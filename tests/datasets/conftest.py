@@ -110,5 +110,5 @@ def recipe(tmp_path, monkeypatch, server, raw):
 
 @pytest.fixture
 def leftovers(empty_home):
-    """The files in the cache that are neither locks nor part of a finished archive."""
+    """The files in the cache that are not part of a finished archive."""
     return lambda: [path.name for path in (empty_home / "work").rglob("*") if path.is_file()]

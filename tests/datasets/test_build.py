@@ -122,11 +122,13 @@ def test_a_full_disk_gives_one_message_and_keeps_the_old_dataset(cli, raw, lefto
     assert not leftovers()
 
 
-def test_a_kill_in_the_middle_of_a_replacement_loses_nothing(raw, leftovers):
+@pytest.mark.parametrize("owner", ["", "~00000000-1-1-000000"])
+def test_a_kill_in_the_middle_of_a_replacement_loses_nothing(raw, leftovers, owner):
     archive, slot = hyperbench.build("cornell", raw, name="mine"), Slot("mine", 1)
-    slot.staging.mkdir(parents=True)
-    (slot.staging / "half.npy").touch()
-    archive.path.rename(slot.work / "replaced")
+    work = slot.work.with_name(f"{slot}{owner}")
+    (work / "staging").mkdir(parents=True)
+    (work / "staging" / "half.npy").touch()
+    archive.path.rename(work / "replaced")
     assert api.open_dataset("mine").manifest == archive.manifest
     assert not leftovers()
 

@@ -1,6 +1,8 @@
+import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -8,6 +10,7 @@ import hyperbench
 from hyperbench.datasets import api, catalog
 from hyperbench.datasets.verify import verify
 from hyperbench.errors import HyperbenchError
+from hyperbench.support import claims
 
 DOWNLOAD = """import sys, pathlib
 from hyperbench.datasets import api, catalog
@@ -136,7 +139,22 @@ def test_a_client_waiting_for_another_shares_its_download(recipe, server, raw, l
     assert not leftovers()
 
 
-def test_a_killed_download_frees_the_lock_and_resumes(recipe, server, raw, leftovers, empty_home):
+def test_downloads_that_do_not_see_each_other_all_succeed(recipe, server, raw, leftovers, monkeypatch):
+    """As on a file system whose listings lag."""
+    api.download("small")  # Compiling in threads would only be slow.
+    shutil.rmtree(api.cached("small").path)
+    monkeypatch.setattr(claims, "_others", lambda folder: [])
+    server.faults[raw.name].extend(["stall"] * 3)
+    with ThreadPoolExecutor(3) as pool:
+        downloads = [pool.submit(api.download, "small") for _ in range(3)]
+        wait_for(lambda: len(server.requests) == 4)
+        server.go_on.set()
+    for download in downloads:
+        verify(download.result())
+    assert not leftovers()
+
+
+def test_a_killed_download_frees_its_turn_and_resumes(recipe, server, raw, leftovers, empty_home):
     server.faults[raw.name].append("stall")
     process = start_download()
     wait_for(lambda: any(part.stat().st_size for part in empty_home.rglob("*.part")))

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -164,9 +165,15 @@ def test_the_cache_is_filled_once_and_mends_itself(toy, empty_home, monkeypatch)
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(partition, [toy] * 2, [3] * 2)
     assert len(calls) == 1 and np.array_equal(first, second)
-    (file,) = empty_home.rglob("*.npy")
+    (file,) = filter(Path.is_file, empty_home.rglob("*"))
     file.write_bytes(file.read_bytes()[:200])
     assert np.array_equal(partition(toy, 3), first) and len(calls) == 2
+    content = bytearray(file.read_bytes())
+    content[content.index(first.tobytes()) + 4 * np.argmin(first)] ^= (
+        1  # One node moves, and all is in range.
+    )
+    file.write_bytes(content)
+    assert np.array_equal(partition(toy, 3), first) and len(calls) == 3
 
 
 def test_small_inputs_and_cache_hits_stay_light(tmp_path):

@@ -1,7 +1,6 @@
 """Submissions as tables: embeddings with or without an id column, word2vec text, and pair scores."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.readers.node_ids import ID_NAMES, align, counts_rows
 from hyperbench.evaluation.readers.validate import require_understood
 from hyperbench.evaluation.submission import SOURCE_ID, Headings
-from hyperbench.support.files import home
+from hyperbench.support.scratch import nameless_file
 from hyperbench.tables.reader import Table
 from hyperbench.tasks.data import TaskData
 
@@ -34,8 +33,7 @@ def read_embeddings(table: Table, task: TaskData) -> tuple[np.ndarray, Headings]
     if key is not None:
         batches = table.batches
         table = replace(table, batches=lambda: (_without_sentinel(table, batch, key) for batch in batches()))
-    home().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=home()) as file:
+    with nameless_file() as file:
         matrix, ids = table.matrix(columns, key, file)
     transposed = matrix.shape[1] in (task.hypergraph.num_nodes, task.hypergraph.num_nodes - 1)
     if transposed and len(matrix) < matrix.shape[1] - 1:

@@ -6,15 +6,17 @@ from typing import Any
 import numba
 from numba import njit
 
+from hyperbench.support.jit import cached_njit
+
 # Reordering sums lets them vectorise. NaN and infinity keep their meaning, so divergence still shows.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
 inline = njit(inline="always", **_OPTIONS)
-serial = njit(cache=True, **_OPTIONS)
+serial = cached_njit(**_OPTIONS)
 
 
 def parallel(function: Callable[..., None]) -> Callable[..., None]:
     """Compile a loop that runs on as many threads as torch uses, and leaves numba's count as it was."""
-    kernel = njit(parallel=True, cache=True, **_OPTIONS)(function)
+    kernel = cached_njit(parallel=True, **_OPTIONS)(function)
 
     def launch(*arguments: Any) -> None:
         import torch  # The probe runs the serial kernels without it.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from hyperbench.support.jit import cached_njit
 from hyperbench.support.prefetch import prefetch
 
 UNIT = 1 << 12
@@ -25,7 +26,7 @@ class Links(NamedTuple):
     ends: np.ndarray
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def compare(
     graph: Links,
     heavy: np.ndarray,
@@ -71,7 +72,7 @@ def compare(
     return result
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def describe(
     graph: Links, origins: np.ndarray, cutoffs: np.ndarray, table: np.ndarray, visited: np.ndarray
 ) -> np.ndarray:
