@@ -7,6 +7,7 @@ import contextlib
 import statistics
 import sys
 import time
+from dataclasses import replace
 from unittest import mock
 
 import hyperbench
@@ -31,9 +32,9 @@ def epoch_seconds(task: hyperbench.Task, method: str) -> float:
         if len(times) == EPOCHS:
             raise Enough
 
-    # Given as an object, a method keeps no checkpoints.
+    # A copy is not the built-in method, and so keeps no checkpoints.
     with mock.patch.object(loop, "run_epoch", timed), contextlib.suppress(Enough):
-        hyperbench.train(task, get_method(method))
+        hyperbench.train(task, replace(get_method(method)))
     return statistics.median(times[1:])
 
 

@@ -1,9 +1,6 @@
 """`hyperbench.train` and `hyperbench.partitions`: a method applied to a task."""
 
-import hashlib
-import json
 import shutil
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,7 +12,6 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from hyperbench import __version__
 from hyperbench.api.load import with_features
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.evaluation.fingerprint import swapped_features
@@ -26,11 +22,13 @@ from hyperbench.methods.registry import get_method, is_built_in
 from hyperbench.partition.api import partition, usual_count
 from hyperbench.support import files
 from hyperbench.support.hardware import describe_hardware, peak_memory
+from hyperbench.support.places import caches
 from hyperbench.support.progress import note
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.data import TaskData, require_tasks
 from hyperbench.training.blockwise import ROWS_AT_ONCE, features_or_noise
 from hyperbench.training.distributed import find_device, join
+from hyperbench.training.identity import identity
 from hyperbench.training.loader import Partitions
 from hyperbench.training.method import Method, Run
 from hyperbench.training.recipe import Trainer
@@ -84,7 +82,7 @@ def train(
             "Start from a new one."
         )
     if encoder is not None and task.saw_uncut:
-        setattr(encoder, _SAW_UNCUT, (*seen, task.digest))
+        setattr(encoder, _SAW_UNCUT, {*seen, task.digest})
     path = None if out is None else Path(out)
     if path:
         require_savable(path, one_table=method.embeds)
@@ -95,22 +93,11 @@ def train(
     search = {key: list(values) for key, values in method.grid.items() if tune and key not in settings}
     if tune and not search:
         note(f"{method.name} has nothing left to tune.")
-    identity = [
-        task.digest,
-        task.name,
-        task.view,
-        swapped and swapped.sha256,
-        method.name,
-        config.model_dump(),
-        seed,
-        search,
-        world.size,
-        where.type,
-    ]
-    root = Path(checkpoints) if checkpoints else files.home() / "checkpoints" if built_in else None
-    folder = root and root / _fingerprint(task, method, identity)
-    if folder and folder.exists() and world.leads:
-        note("Resuming from a checkpoint.")
+    folder = None
+    if world.leads and (checkpoints or built_in):
+        data = [task._archive.manifest.files, task.name, task.view, swapped and swapped.sha256]
+        name = identity(data, method, encoder, config.model_dump(), seed, search, world.size, where.type)
+        folder = _checkpoint_folder(checkpoints, name)
 
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([where] if where.type == "cuda" else []))
@@ -191,13 +178,17 @@ def partitions(
     )
 
 
-def _fingerprint(task: TaskData, method: Method, identity: list[Any]) -> str:
-    """Names a run's checkpoints. It covers the code of the objective, so that an edit starts afresh."""
-    maker = method.compute.objective if isinstance(method.compute, Trainer) else method.compute
-    source = getattr(sys.modules.get(maker.__module__), "__file__", None)
-    features = task._archive.manifest.features
-    parts = [__version__, source and files.sha256(Path(source)), features and features.checksum, identity]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+def _checkpoint_folder(chosen: str | PathLike[str] | None, name: str) -> Path:
+    if not chosen:
+        return caches("checkpoints")[0] / "checkpoints" / name
+    folder = Path(chosen).expanduser() / name
+    files.make_room(folder)
+    if not folder.exists() and any(folder.parent.glob("*/*/*.pt")):
+        note(
+            f"The checkpoints in {folder.parent} are of other code, data, settings or initial weights. This "
+            "run starts from the beginning. To get the same weights again, seed torch before making a module."
+        )
+    return folder
 
 
 def _stamped(values: np.ndarray | Rankings | PairScores, provenance: Provenance) -> Submission:

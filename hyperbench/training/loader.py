@@ -27,6 +27,7 @@ class Partitions:
     ) -> None:
         self.hypergraph, self.features, self.device, self.overlap = hypergraph, features, device, overlap
         each = np.arange(len(assignment) + 1, dtype=hypergraph.memberships.indptr.dtype)
+        self.assignment = assignment
         self._nodes = Rows(each, assignment, int(assignment.max()) + 1).transpose()
         values = features.size if isinstance(features, np.ndarray) else features.nnz * 4
         self._keep = len(self) == 1 or 4 * values + 32 * hypergraph.num_incidences <= IN_MEMORY

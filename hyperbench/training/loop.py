@@ -18,10 +18,12 @@ import torch
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import chunks
 from hyperbench.nn.cpu.backend import reusing_buffers
-from hyperbench.support import draws, files
+from hyperbench.support import draws
 from hyperbench.support.scratch import allocate
+from hyperbench.training import checkpoints
 from hyperbench.training.blockwise import ROWS_AT_ONCE
 from hyperbench.training.distributed import World
+from hyperbench.training.identity import identity
 from hyperbench.training.loader import Partitions
 from hyperbench.training.objective import Objective
 
@@ -63,9 +65,10 @@ def fit(
     """Train in place. With validation, end at its best epoch."""
     config = objective.config
     adam = objective.optimiser()
-    found = checkpoint and world.leads and checkpoint.exists()
+    start = identity(objective.state_dict()) if checkpoint else ""
+    found = checkpoints.load(checkpoint, start) if checkpoint and world.leads else None
     state: dict[str, Any] = {"epoch": 0, "seconds": 0.0, "best": (-math.inf, config.epochs, None)}
-    if saved := world.from_leader(torch.load(checkpoint, "cpu", weights_only=True) if found else None):  # type: ignore[arg-type]
+    if saved := world.from_leader(found):
         state = saved
         objective.load_state_dict(state["model"])
         adam.load_state_dict(state["adam"])
@@ -85,8 +88,8 @@ def fit(
             if checkpoint and (done == config.epochs or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
                 state["seconds"] += time.monotonic() - saved_at
                 state.update(epoch=done, model=objective.state_dict(), adam=adam.state_dict())
-                with files.atomic(checkpoint) as temporary, temporary.open("wb") as file:
-                    torch.save(state, file)
+                if not checkpoints.save(state, checkpoint, start):
+                    checkpoint = None
                 saved_at = time.monotonic()
     score, epoch, weights = state["best"]
     if weights:

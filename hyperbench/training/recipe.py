@@ -23,6 +23,7 @@ from hyperbench.support.scratch import allocate
 from hyperbench.tasks.search import SEARCH
 from hyperbench.training import pair_loss
 from hyperbench.training.blockwise import features_or_noise
+from hyperbench.training.identity import identity
 from hyperbench.training.loader import Partitions
 from hyperbench.training.loop import Validation, embed, fit, reseed
 from hyperbench.training.memory import plan
@@ -52,6 +53,10 @@ class Trainer:
             run.task,
             issubclass(self.objective, pair_loss.PairLoss),
         )
+        if run.checkpoints:  # A user's `inputs` may read files, which the hash of its code does not cover.
+            ours = getattr(self.inputs, "__module__", "").startswith("hyperbench.")
+            given = identity(parts.assignment, None if ours else parts.features)
+            run = replace(run, checkpoints=run.checkpoints / given)
 
         def validate(objective: Objective) -> float:
             z = embed(objective, parts, allocate((task.hypergraph.num_nodes, objective.encoder.width)))
