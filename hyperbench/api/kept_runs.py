@@ -11,6 +11,7 @@ from hyperbench.evaluation.fingerprint import swapped_features
 from hyperbench.evaluation.result import Result
 from hyperbench.methods.registry import is_built_in
 from hyperbench.support import code_state, files
+from hyperbench.support.places import caches
 from hyperbench.support.progress import note
 from hyperbench.tasks.data import TaskData
 from hyperbench.training.method import Method
@@ -51,7 +52,7 @@ class KeptRuns:
             task.saw_uncut,
             other and other.model_dump(),
         ]
-        path = files.home() / "runs" / f"{code_state.of_values([self._code, data, seed])[:32]}.json"
+        path = caches("runs")[0] / "runs" / f"{code_state.of_values([self._code, data, seed])[:32]}.json"
         self._paths.add(path)
         return path
 

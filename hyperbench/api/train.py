@@ -20,7 +20,7 @@ from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance,
 from hyperbench.hypergraph import chunks
 from hyperbench.methods.registry import get_method, is_built_in
 from hyperbench.partition.api import partition, usual_count
-from hyperbench.support import files
+from hyperbench.support import code_state, files
 from hyperbench.support.hardware import describe_hardware, peak_memory
 from hyperbench.support.places import caches
 from hyperbench.support.progress import note
@@ -28,7 +28,6 @@ from hyperbench.support.scratch import allocate
 from hyperbench.tasks.data import TaskData, require_tasks
 from hyperbench.training.blockwise import ROWS_AT_ONCE, features_or_noise
 from hyperbench.training.distributed import find_device, join
-from hyperbench.training.identity import identity
 from hyperbench.training.loader import Partitions
 from hyperbench.training.method import Method, Run
 from hyperbench.training.recipe import Trainer
@@ -96,8 +95,9 @@ def train(
     folder = None
     if world.leads and (checkpoints or built_in):
         data = [task._archive.manifest.files, task.name, task.view, swapped and swapped.sha256]
-        name = identity(data, method, encoder, config.model_dump(), seed, search, world.size, where.type)
-        folder = _checkpoint_folder(checkpoints, name)
+        folder = _checkpoint_folder(
+            checkpoints, [data, method, encoder, config.model_dump(), seed, search, world.size, where.type]
+        )
 
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([where] if where.type == "cuda" else []))
@@ -178,7 +178,12 @@ def partitions(
     )
 
 
-def _checkpoint_folder(chosen: str | PathLike[str] | None, name: str) -> Path:
+def _checkpoint_folder(chosen: str | PathLike[str] | None, identity: list[Any]) -> Path | None:
+    try:
+        name = code_state.of_values(identity)[:24]
+    except Exception as error:  # Whatever a user's object raises when asked for its state.
+        note(f"No checkpoints will be kept: a change to your code could go unseen ({error}).")
+        return None
     if not chosen:
         return caches("checkpoints")[0] / "checkpoints" / name
     folder = Path(chosen).expanduser() / name

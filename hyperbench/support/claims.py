@@ -4,12 +4,10 @@ A process announces itself with a marker beside the folder, and steps back if it
 under a name of its own. So the turns only save work: two processes that miss each other share no file.
 """
 
-import hashlib
 import os
 import random
 import re
 import shutil
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +20,7 @@ import psutil
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.support import progress
+from hyperbench.support.files import machine
 
 PATIENCE = 60.0
 """Seconds without a sign of life, after which a process on another machine counts as dead."""
@@ -49,7 +48,7 @@ def claim(folder: Path, work: str) -> Iterator[Claim]:
     What this one leaves is kept as `folder`. `work` names it in a notice.
     """
     born = int(psutil.Process().create_time())
-    mine = Claim(folder.with_name(f"{folder.name}~{_machine()}-{os.getpid()}-{born}-{uuid4().hex[:6]}"))
+    mine = Claim(folder.with_name(f"{folder.name}~{machine()}-{os.getpid()}-{born}-{uuid4().hex[:6]}"))
     marker, over = _marker(mine.folder), Event()
     try:
         _wait(folder, marker, work)
@@ -102,7 +101,7 @@ def _at_work(marker: Path, now: float) -> bool:
         return False
     except PermissionError:
         beating = now - marker.stat().st_mtime < PATIENCE
-    if owner["machine"] != _machine():
+    if owner["machine"] != machine():
         return beating
     try:
         process = psutil.Process(int(owner["pid"]))
@@ -140,14 +139,3 @@ def _others(folder: Path) -> list[Path]:
 
 def _marker(folder: Path) -> Path:
     return folder.with_name(folder.name + _MARKER)
-
-
-def _machine() -> str:
-    """The same for processes that know each other by number, which those in two containers do not."""
-    names = [socket.gethostname()]
-    with suppress(OSError):
-        names += [
-            Path("/proc/sys/kernel/random/boot_id").read_text(),
-            str(Path("/proc/self/ns/pid").readlink()),
-        ]
-    return hashlib.sha256(repr(names).encode()).hexdigest()[:8]

@@ -1,17 +1,23 @@
 """Hashes that change whenever the code that would run does.
 
-`of_installation` covers hyperbench and the libraries. `of_values` covers a user's functions, classes and
-objects as they are in memory, with all that they refer to. `own_files` covers what a function may import only
-once it runs.
+`of_values` covers a user's functions, classes and objects as they are in memory, with all that they refer to.
+It reads bytecode, so it needs no source file, and comments do not count. `of_installation` covers hyperbench
+and every library. `own_files` covers what a program may import by a name that it works out.
 """
 
 import copyreg
+import dis
 import hashlib
+import io
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -21,20 +27,16 @@ import numpy as np
 from hyperbench.support.files import sha256
 
 _PACKAGE = Path(__file__).parents[1]
-_MACHINERY = ("_abc_", "__pydantic_", "__dict__", "__weakref__", "__slotnames__", "__signature__")
-"""Members of a class that Python or pydantic derives from the others."""
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, type(Ellipsis))
+_INERT = (io.IOBase, type(threading.Lock()), type(threading.RLock()))
+_KNOWN_BY_VERSION = ("numba", "numpy", "pandas", "pydantic", "scipy", "sklearn", "torch")
+"""Too large to read at each run."""
 
 
 def of_installation() -> str:
     """Of hyperbench's source, Python's version, and the list of files of each installed package."""
     records = (record for folder in sys.path for record in sorted(Path(folder).glob("*.dist-info/RECORD")))
-    return of_values([sys.version, _of_package(), sorted(map(sha256, records))])
-
-
-@cache
-def _of_package() -> list[str]:
-    """Taken once, since a process goes on with the code that it imported."""
-    return [sha256(path) for path in sorted(_PACKAGE.rglob("*.py"))]
+    return of_values([sys.version, _library("hyperbench"), sorted(map(sha256, records))])
 
 
 def own_files(since: float) -> dict[str, str]:
@@ -56,92 +58,150 @@ def unchanged(files: Mapping[str, str]) -> bool:
     return all(Path(name).is_file() and sha256(Path(name)) == known for name, known in files.items())
 
 
-def of_values(value: Any) -> str:
+def of_values(*objects: Any) -> str:
     """The same in every process for the same values and code. Raises for what cannot be pickled."""
-    digest, waiting = hashlib.sha256(), [value]
-    seen: dict[int, tuple[int, Any]] = {}
-    while waiting:
-        item = waiting.pop()
-        if item is None or type(item) in (bool, int, float, complex, str, bytes, type(...)):
-            digest.update(f"{item!r},".encode())
-        elif id(item) in seen:
-            digest.update(f"again {seen[id(item)][0]},".encode())
+    digest, pending = hashlib.sha256(), list(objects)
+    seen: dict[int, tuple[int, Any]] = {}  # It keeps each object alive, so that no id is reused.
+    while pending:
+        value = pending.pop()
+        if type(value) in _PLAIN:
+            digest.update(f"{value!r}\n".encode())
+        elif id(value) in seen:
+            digest.update(f"@{seen[id(value)][0]}\n".encode())
         else:
-            if not isinstance(item, tuple | frozenset):  # Whether equal ones are shared is Python's choice.
-                seen[id(item)] = len(seen), item  # Holding the item keeps its id from being used again.
-            parts = list(_parts(item))
-            digest.update(f"{type(item).__name__} of {len(parts)},".encode())
-            waiting += parts
+            if not isinstance(value, tuple | frozenset):  # Whether equal ones are shared is up to Python.
+                seen[id(value)] = len(seen), value
+            parts = list(_parts(value))
+            digest.update(f"{type(value).__name__} {len(parts)}\n".encode())
+            pending += parts
     return digest.hexdigest()
 
 
-def _parts(item: Any) -> Iterator[Any]:
-    torch = sys.modules.get("torch")
-    values: Any
-    if type(item) in (list, tuple):
-        yield from item
-    elif type(item) in (set, frozenset):
-        yield from sorted(map(of_values, item))
-    elif type(item) in (dict, MappingProxyType):
-        yield from item.items()
-    elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
-        values = np.ascontiguousarray(item).reshape(-1).view(np.uint8)
-        yield from (str(item.dtype), item.shape, hashlib.sha256(values.data).hexdigest())
-    elif torch and isinstance(item, torch.Tensor):
-        if torch.nn.parameter.is_lazy(item):
-            return
-        if item.layout == torch.strided:
-            values = item.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
-        else:
-            values = (entries := item.detach().to_sparse_coo().coalesce()).indices(), entries.values()
-        yield from (str(item.dtype), tuple(item.shape), item.requires_grad, values)
-    elif isinstance(item, ModuleType):
-        yield _public(item) if _is_own(item) else item.__name__
-    elif isinstance(item, CodeType):
-        yield from (item.co_code, item.co_consts, item.co_names, item.co_varnames, item.co_exceptiontable)
-    elif isinstance(item, FunctionType):
-        yield from _function_parts(item)
-    elif isinstance(item, type):
-        yield item.__qualname__
-        if _is_own(sys.modules.get(item.__module__)):
-            yield item.__bases__
-            yield {key: value for key, value in vars(item).items() if not key.startswith(_MACHINERY)}
-        else:
-            yield item.__module__
-    elif isinstance(item, MethodType):
-        yield from (item.__func__, item.__self__)
-    elif isinstance(item, property):
-        yield from (item.fget, item.fset)
-    elif isinstance(item, cached_property):
-        yield item.func
-    elif hasattr(item, "__wrapped__"):  # A static method, or a cached or compiled function.
-        yield item.__wrapped__
+def _parts(value: Any) -> Iterable[Any]:
+    if type(value) in (tuple, list):
+        return value
+    if type(value) in (dict, MappingProxyType):
+        return value.items()
+    if isinstance(value, set | frozenset):
+        return sorted(map(of_values, value))
+    if isinstance(value, ModuleType):
+        stamp = _library(value.__name__)
+        return (value.__name__, stamp) if stamp else _namespace(value)
+    if isinstance(value, type | FunctionType):
+        if _importable(value) and (stamp := _library(value.__module__)):
+            return value.__module__, value.__qualname__, stamp
+        return _function(value) if isinstance(value, FunctionType) else (value.__bases__, *_namespace(value))
+    if isinstance(value, CodeType):
+        return attrgetter("co_code", "co_consts", "co_names", "co_varnames", "co_exceptiontable")(value)
+    if isinstance(value, property):
+        return value.fget, value.fset
+    if isinstance(value, MethodType):
+        return value.__func__, value.__self__
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return str(value.dtype), value.shape, _values(value)
+    if torch := sys.modules.get("torch"):
+        if isinstance(value, torch.Tensor):
+            return _tensor(value, torch)
+        # The ids of a module's hooks come from a counter of the process.
+        if isinstance(value, torch.utils.hooks.RemovableHandle):
+            return ()
+        if isinstance(value, torch.nn.Module):
+            hooks = {
+                key: held for key, held in vars(value).items() if "_hooks" in key and isinstance(held, dict)
+            }
+            return type(value), vars(value) | {key: list(held.values()) for key, held in hooks.items()}
+    return () if isinstance(value, _INERT) else _state(value)
+
+
+def _state(value: Any) -> Iterable[Any]:
+    """What pickle would store, unless the object offers its own summary or wraps a function."""
+    if hasattr(type(value), "_hyperbench_state"):
+        return value._hyperbench_state()
+    if hasattr(value, "__wrapped__"):  # A static method, or a cached or compiled function.
+        return (value.__wrapped__,)
+    reducer: Any = copyreg.dispatch_table.get(type(value))
+    reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+    parts = [reduced] if isinstance(reduced, str) else reduced
+    return (list(part) if isinstance(part, Iterator) else part for part in parts)
+
+
+def _namespace(owner: type | ModuleType) -> Iterator[tuple[str, Any]]:
+    """Without the bookkeeping of Python and of libraries, which holds paths, line numbers and addresses."""
+    for name, value in sorted(vars(owner).items()):
+        special = name.startswith("__") and name.endswith("__")
+        if isinstance(value, FunctionType) or not (special or name == "_abc_impl"):
+            yield name, value
+
+
+def _function(function: FunctionType) -> Iterator[Any]:
+    yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # An empty cell.
+            yield cell.cell_contents
+    if stamp := _library(function.__globals__.get("__name__")):
+        yield stamp
     else:
-        yield from _pickled_parts(item)
+        yield from _used(function.__code__, function.__globals__)
 
 
-def _function_parts(function: FunctionType) -> Iterator[Any]:
-    yield from (function.__module__, function.__qualname__)
-    yield [cell.cell_contents for cell in function.__closure__ or ()]
-    if not _is_installed(function.__code__.co_filename):
-        yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
-        names = sorted({"__file__", *_names(function.__code__)} & set(function.__globals__))
-        yield {name: function.__globals__[name] for name in names}
+def _used(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
+    """The globals that `code` reads and the modules that it imports."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for at, step in enumerate(steps):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield scope.get(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            with suppress(ImportError):
+                yield import_module("." * steps[at - 2].argval + step.argval, scope.get("__package__"))
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _used(inner, scope)
 
 
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
+def _tensor(tensor: Any, torch: Any) -> Iterable[Any]:
+    if torch.nn.parameter.is_lazy(tensor):
+        return ()
+    if tensor.layout != torch.strided:
+        entries = tensor.detach().to_sparse().coalesce()
+        return tuple(tensor.shape), entries.indices(), entries.values()
+    flat = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
+    return str(tensor.dtype), tuple(tensor.shape), tensor.requires_grad, _values(flat)
 
 
-def _pickled_parts(item: Any) -> Iterator[Any]:
-    reducer: Any = copyreg.dispatch_table.get(type(item))
-    reduced = reducer(item) if reducer else item.__reduce_ex__(4)
-    for part in [reduced] if isinstance(reduced, str) else reduced:
-        yield list(part) if isinstance(part, Iterator) else part
+def _values(array: np.ndarray) -> str:
+    array, digest = np.atleast_1d(array), hashlib.sha256()
+    for rows in np.array_split(array, 1 + array.nbytes // 2**22):
+        digest.update(rows.tobytes())
+    return digest.hexdigest()
 
 
-def _public(module: ModuleType) -> dict[str, Any]:
-    return {name: value for name, value in vars(module).items() if not name.startswith("__")}
+def _importable(value: type | FunctionType) -> bool:
+    if isinstance(value, type) and not value.__flags__ & 1 << 9:  # Not a heap type, so written in C.
+        return True
+    try:
+        return attrgetter(value.__qualname__)(sys.modules[value.__module__]) is value
+    except (KeyError, AttributeError):
+        return False
+
+
+def _library(module: str | None) -> str | None:
+    """What stands for all the code of an installed package. None for the user's own, which is read live."""
+    name, loaded = (module or "").partition(".")[0], sys.modules.get(module or "")
+    if name in _KNOWN_BY_VERSION:
+        return str(import_module(name).__version__)
+    file = _file_of(loaded)
+    if name == "__main__" or (file and not _is_installed(file)):
+        return None
+    if name in sys.stdlib_module_names:
+        return "python"
+    return file and _sources(*getattr(sys.modules.get(name), "__path__", [file]))
+
+
+@cache
+def _sources(*places: str) -> str:
+    """Taken once, since a process goes on with the code that it imported."""
+    paths = (sorted(path.rglob("*.py")) if path.is_dir() else [path] for path in map(Path, places))
+    return of_values([sha256(file) for files in paths for file in files])
 
 
 def _file_of(module: Any) -> str | None:

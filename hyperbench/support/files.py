@@ -79,7 +79,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """
     make_room(path)
     _remove_abandoned(path)
-    temporary = path.with_name(f".partial-{_machine()}.{os.getpid()}.{uuid4().hex[:8]}-{path.name}")
+    temporary = path.with_name(f".partial-{machine()}.{os.getpid()}.{uuid4().hex[:8]}-{path.name}")
     try:
         yield temporary
         temporary.replace(path)
@@ -108,10 +108,12 @@ def atomic_file(path: Path) -> Iterator[Path]:
                 shutil.copyfile(nameless, temporary)
 
 
-def _machine() -> str:
+def machine() -> str:
     """Names the processes that share their ids: a host's, or a container's."""
     space = os.path.realpath("/proc/self/ns/pid").rpartition("/")[2]
-    return hashlib.sha256(f"{platform.node()} {space}".encode()).hexdigest()[:8]
+    boot = Path("/proc/sys/kernel/random/boot_id")  # Hosts may share a name.
+    names = platform.node(), space, boot.read_text() if boot.exists() else None
+    return hashlib.sha256(repr(names).encode()).hexdigest()[:8]
 
 
 def _remove_abandoned(path: Path) -> None:
@@ -122,7 +124,7 @@ def _remove_abandoned(path: Path) -> None:
 
             with suppress(OSError):
                 stale = match[3] == path.name and time.time() - partial.stat().st_mtime > _STALE
-                if not psutil.pid_exists(int(match[2])) if match[1] == _machine() else stale:
+                if not psutil.pid_exists(int(match[2])) if match[1] == machine() else stale:
                     _remove(partial)
 
 

@@ -70,6 +70,10 @@ class TaskData:
         """Of the archive, which `hypergraph` is. It is the same for every task."""
         return layout.CUT if self.has_cut and not self.uncut else layout.SOURCE
 
+    def _hyperbench_state(self) -> tuple[object, ...]:
+        """For `code_state`, without what has been read so far. The files cover features and text too."""
+        return self._archive.manifest.files, self.name, self.view, self._other
+
     def _lacks(self, what: str, key: str) -> HyperbenchError:
         reason = self._archive.manifest.omitted.get(key, "it was built before there was one. Build it again.")
         return HyperbenchError(f"{self.dataset} has no {what}: {reason}")

@@ -18,12 +18,11 @@ import torch
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import chunks
 from hyperbench.nn.cpu.backend import reusing_buffers
-from hyperbench.support import draws
+from hyperbench.support import code_state, draws
 from hyperbench.support.scratch import allocate
 from hyperbench.training import checkpoints
 from hyperbench.training.blockwise import ROWS_AT_ONCE
 from hyperbench.training.distributed import World
-from hyperbench.training.identity import identity
 from hyperbench.training.loader import Partitions
 from hyperbench.training.objective import Objective
 
@@ -65,7 +64,7 @@ def fit(
     """Train in place. With validation, end at its best epoch."""
     config = objective.config
     adam = objective.optimiser()
-    start = identity(objective.state_dict()) if checkpoint else ""
+    start = code_state.of_values(dict(objective.state_dict())) if checkpoint else ""
     found = checkpoints.load(checkpoint, start) if checkpoint and world.leads else None
     state: dict[str, Any] = {"epoch": 0, "seconds": 0.0, "best": (-math.inf, config.epochs, None)}
     if saved := world.from_leader(found):

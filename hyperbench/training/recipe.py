@@ -17,13 +17,13 @@ from hyperbench.evaluation.vectors import labels_of
 from hyperbench.hypergraph import Features
 from hyperbench.nn.encoders import Borrowed, Encoder
 from hyperbench.partition.api import partition
+from hyperbench.support import code_state
 from hyperbench.support.metrics import average_precision
 from hyperbench.support.progress import progress
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.search import SEARCH
 from hyperbench.training import pair_loss
 from hyperbench.training.blockwise import features_or_noise
-from hyperbench.training.identity import identity
 from hyperbench.training.loader import Partitions
 from hyperbench.training.loop import Validation, embed, fit, reseed
 from hyperbench.training.memory import plan
@@ -55,8 +55,8 @@ class Trainer:
         )
         if run.checkpoints:  # A user's `inputs` may read files, which the hash of its code does not cover.
             ours = getattr(self.inputs, "__module__", "").startswith("hyperbench.")
-            given = identity(parts.assignment, None if ours else parts.features)
-            run = replace(run, checkpoints=run.checkpoints / given)
+            given = code_state.of_values(parts.assignment, None if ours else parts.features)
+            run = replace(run, checkpoints=run.checkpoints / given[:16])
 
         def validate(objective: Objective) -> float:
             z = embed(objective, parts, allocate((task.hypergraph.num_nodes, objective.encoder.width)))
