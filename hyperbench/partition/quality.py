@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from hyperbench.hypergraph import Hypergraph, Rows
+from hyperbench.hypergraph import Hypergraph, chunks
 
 
 def km1(hypergraph: Hypergraph, parts: np.ndarray) -> int:
     """The sum, over hyperedges, of the number of partitions that each touches, less one."""
-    members = hypergraph.members
-    one_hot = Rows(np.arange(len(parts) + 1, dtype=members.indptr.dtype), parts, int(parts.max()) + 1)
-    touched = members.matrix(np.bool_) @ one_hot.matrix(np.bool_)
-    return touched.nnz - int(np.count_nonzero(members.lengths()))
+    total, count = 0, int(parts.max()) + 1
+    for chunk in chunks(hypergraph.num_hyperedges, 1 << 20):
+        rows = hypergraph.members.take(np.arange(chunk.start, chunk.stop))
+        touches = np.sort(rows.owners().astype(np.int64) * count + parts[rows.indices])
+        total += int(np.count_nonzero(np.diff(touches, prepend=-1)) - np.count_nonzero(rows.lengths()))
+    return total
