@@ -1,30 +1,20 @@
-"""What partitioning costs PCL: test AP (cosine, mean of the folds), by the number of partitions.
+"""What partitioning costs PCL, and what mixing gives back: validation AP at the authors' settings.
 
-    python benchmarks/partition_cost.py dblp [--seeds N]
+    python benchmarks/partition_cost.py dblp acl
 
-A partition is a step, so more partitions are also more steps. The last rows hold the steps near 100.
+A partition is a step, and every row takes about 100 steps.
 """
 
-import argparse
-import statistics
+import sys
 
 import hyperbench
 from hyperbench.names import TASKS
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("dataset")
-parser.add_argument("--seeds", type=int, default=1)
-args = parser.parse_args()
-
-tasks = [hyperbench.load(args.dataset, task=name) for name in TASKS]
-print("partitions, epochs, " + ", ".join(f"{task.name} {p}" for task in tasks for p in task.protocols))
-for count, epochs in ((1, 25), (4, 25), (16, 25), (64, 25), (1, 100), (16, 6), (64, 2)):
-    cells = []
-    for task in tasks:
-        runs = (
-            hyperbench.train(task, "pcl", seed=seed, partitions=count, epochs=epochs)
-            for seed in range(args.seeds)
-        )
-        results = [task.evaluate(embeddings, head="cosine") for embeddings in runs]
-        cells += [statistics.mean(result.protocols[p].ap for result in results) for p in task.protocols]
-    print(f"| {count} | {epochs} | " + " | ".join(f"{cell:.3f}" for cell in cells) + " |", flush=True)
+print(f"dataset, partitions, mix, epochs, {', '.join(TASKS)}")
+for dataset in sys.argv[1:]:
+    tasks = [hyperbench.load(dataset, task=name) for name in TASKS]
+    for count, mix, epochs in ((1, 1, 100), (4, 1, 25), (4, 16, 25), (16, 1, 6), (16, 16, 6)):
+        # One embedding, with the settings for clustering, is scored on both tasks.
+        z = hyperbench.train(tasks[-1], "pcl", published=True, partitions=count, mix=mix, epochs=epochs)
+        cells = " | ".join(f"{task.validate(z):.3f}" for task in tasks)
+        print(f"| `{dataset}` | {count} | {mix} | {epochs} | {cells} |", flush=True)

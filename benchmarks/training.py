@@ -25,10 +25,10 @@ from hyperbench.nn.cpu.backend import reusing_buffers
 from hyperbench.nn.encoders import MeanPool
 from hyperbench.nn.layers import linear
 from hyperbench.partition.api import partition
-from hyperbench.training.blockwise import features_or_noise
 from hyperbench.training.distributed import World
 from hyperbench.training.loader import Partitions
 from hyperbench.training.loop import run_epoch
+from hyperbench.training.structure import features_or_structure
 
 SHAPES = {  # nodes, hyperedges, incidences, features, their density
     "dblp-shape": (10_000, 5_600, 25_000, 1_425, 0.027),
@@ -42,7 +42,7 @@ CASES = (*SHAPES, "dblp", "walmart-trips")
 def inputs(case: str):
     if case not in SHAPES:
         task = hyperbench.load(case, task="disambiguation")
-        return task.hypergraph, features_or_noise(task, 0), partition(task, 4)
+        return task.hypergraph, features_or_structure(task), partition(task, 4)
     nodes, hyperedges, incidences, width, density = SHAPES[case]
     rng = np.random.default_rng(0)
     ids = rng.integers(nodes, size=incidences), rng.integers(hyperedges, size=incidences)

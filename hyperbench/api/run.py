@@ -20,7 +20,7 @@ from hyperbench.methods.registry import is_built_in
 from hyperbench.support.hardware import forget_peak_memory
 from hyperbench.support.progress import note
 from hyperbench.tasks.data import TaskData, require_tasks
-from hyperbench.training.blockwise import RANDOM_FEATURES
+from hyperbench.training import structure
 from hyperbench.training.distributed import find_device, join
 from hyperbench.training.method import Method
 
@@ -137,7 +137,7 @@ def run_tasks(
     tasks = share_features(tasks, options.pop("features", None), options.get("device", "cpu"))
     submission, last = None, None
     for task in tasks:
-        config = method.config.parse({**method.by_task.get(task.name, {}), **settings})
+        config = method.configure(task.name, settings)
         identity = (task.digest, task.view, task._other, config)
         if blind_to_task and identity == last:
             note(f"The same embeddings serve {task.name}.")
@@ -155,4 +155,4 @@ def _module(encoder: Any, task: TaskData, seed: int, apart: bool) -> Any:
         return copy.deepcopy(encoder) if apart else encoder
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
-        return encoder(RANDOM_FEATURES if task.features is None else task.features.shape[1])
+        return encoder(structure.WIDTH if task.features is None else task.features.shape[1])

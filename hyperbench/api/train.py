@@ -26,11 +26,12 @@ from hyperbench.support.places import caches
 from hyperbench.support.progress import note
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.data import TaskData, require_tasks
-from hyperbench.training.blockwise import ROWS_AT_ONCE, features_or_noise
+from hyperbench.training.blockwise import ROWS_AT_ONCE
 from hyperbench.training.distributed import find_device, join
 from hyperbench.training.loader import Partitions
 from hyperbench.training.method import Method, Run
 from hyperbench.training.recipe import Trainer
+from hyperbench.training.structure import features_or_structure
 
 T = TypeVar("T", bound=TaskData)
 _SAW_UNCUT = "_hyperbench_saw_uncut"
@@ -66,7 +67,7 @@ def train(
     require_supported(method, [task], features)
     task = with_features(task, features, device)
     built_in, swapped = is_built_in(method) and encoder is None, swapped_features(task)
-    config = method.config.parse({**method.by_task.get(task.name, {}), **settings})
+    config = method.configure(task.name, settings)
     require_known("dtype", dtype, ("float32", "float16"))
     if encoder is not None and not (isinstance(method.compute, Trainer) and method.track == "label-free"):
         raise HyperbenchError(f"{method.name} cannot train your encoder. Use a self-supervised method: pcl.")
@@ -171,11 +172,9 @@ def require_supported(method: Method, tasks: Sequence[T], features: Any = None) 
 def partitions(
     task: TaskData, count: int | None = None, *, overlap: float = 0.0, seed: int = 0, device: str = "cpu"
 ) -> Partitions:
-    """The task in `count` partitions, for your own loop. `seed` is for the features of a task with none."""
+    """The task in `count` partitions, for your own loop. They are the same for any `seed`."""
     assignment = partition(task, usual_count(task.hypergraph.num_nodes) if count is None else count)
-    return Partitions(
-        task.hypergraph, features_or_noise(task, seed), assignment, find_device(device), overlap
-    )
+    return Partitions(task.hypergraph, features_or_structure(task), assignment, find_device(device), overlap)
 
 
 def _checkpoint_folder(chosen: str | PathLike[str] | None, identity: list[Any]) -> Path | None:

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from hyperbench.nn.encoders import Gcn
+from hyperbench.nn.encoders import PreluGcn
 from hyperbench.nn.layers import Linear
 from hyperbench.nn.part import Part
 from hyperbench.nn.views import normalised_adjacency
@@ -42,4 +42,6 @@ class Discrimination(Objective):
 
 
 _GRID = {key: values for key, values in VIEW_GRID.items() if key in GgdConfig.model_fields}
-METHODS = full_and_partitioned("ggd", "Graph group discrimination", Gcn, Discrimination, GgdConfig, _GRID)
+METHODS = full_and_partitioned(
+    "ggd", "Graph group discrimination", PreluGcn, Discrimination, GgdConfig, _GRID
+)

@@ -1,7 +1,5 @@
 """PCL, contrastive learning on partitions (Kim et al., 2023), and its variants."""
 
-from functools import partial
-
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -65,29 +63,53 @@ GRID = {
     "drop": (0.3, 0.4),
     "negatives": (1, 2),
 }
-_method = partial(trained, by_task={"clustering": {"drop_features": 0.4, "drop": 0.4, "negatives": 2}})
-"""The defaults are the authors' settings for DBLP."""
+_FOR_CLUSTERING = {"clustering": {"drop_features": 0.4, "drop": 0.4, "negatives": 2}}
 
+# The settings are the authors' for DBLP. They give none for PINS on disambiguation, which takes PCL's.
 METHODS = [
-    _method("pcl", "Contrastive learning on partitions.", MeanPool, Contrast, PclConfig, GRID),
-    _method(
-        "pcl-pins", "PCL with negatives from the last partition.", MeanPool, PinsContrast, PinsConfig, GRID
+    trained(
+        "pcl",
+        "Contrastive learning on partitions.",
+        MeanPool,
+        Contrast,
+        PclConfig,
+        GRID,
+        by_task=_FOR_CLUSTERING,
     ),
-    _method(
+    trained(
+        "pcl-pins",
+        "PCL with negatives from the last partition.",
+        MeanPool,
+        PinsContrast,
+        PinsConfig,
+        GRID,
+        by_task={"clustering": {"epochs": 50, "lr": 0.0001, "negatives": 2}},
+    ),
+    trained(
         "pcl-pios",
         "PCL on overlapping partitions.",
         MeanPool,
         Contrast,
         with_defaults(PclConfig, overlap=0.5),
         GRID,
+        by_task={"disambiguation": {"epochs": 50}},
     ),
-    _method(
+    trained(
         "pcl-full",
         "PCL on the whole hypergraph.",
         MeanPool,
         Contrast,
-        with_defaults(PclConfig, epochs=100),
-        GRID | {"epochs": (20, 40, 60, 80, 100)},
+        with_defaults(PclConfig, epochs=200, negatives=2),
+        GRID | {"epochs": (20, 40, 60, 80, 100, 200)},
         instead="pcl",
+    ),
+    trained(
+        "pcl-mix",
+        "Ours: PCL whose steps are random unions of many small partitions.",
+        MeanPool,
+        Contrast,
+        with_defaults(PclConfig, mix=16),
+        GRID,
+        by_task=_FOR_CLUSTERING,
     ),
 ]

@@ -4,6 +4,7 @@ The inputs already carry context from outside the partition and the encoder look
 the cut costs nothing at inference.
 """
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -13,10 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperbench.hypergraph import Rows
-from hyperbench.methods.propagate import FOR_CLUSTERING, PropagateConfig, propagate
+from hyperbench.methods.propagate import BUDGET, FOR_CLUSTERING, PropagateConfig, propagate
 from hyperbench.nn.cpu.backend import draw_key
 from hyperbench.nn.encoders import Encoder
-from hyperbench.nn.layers import Inputs, Linear
+from hyperbench.nn.layers import Linear
 from hyperbench.nn.losses import matching_loss, sample_rows
 from hyperbench.nn.part import Part
 from hyperbench.nn.sparse import Operator
@@ -30,32 +31,44 @@ _BANK = 256
 
 
 class PlusConfig(Config, PropagateConfig):
-    epochs: int = Field(16, ge=1, description="Passes over the partitions.")
+    epochs: int = Field(4, ge=1, description="Passes over the partitions.")
+    lr: float = Field(0.003, gt=0, description="Adam's learning rate.")
     match: Literal["halves", "walks"] = Field("halves", description="What makes a positive pair.")
     sample: int = Field(512, ge=2, le=32768, description="Positive pairs in a step.")
-    smallest: int = Field(6, ge=2, description="Nodes that a hyperedge needs to be cut.")
-    hops: int = Field(8, ge=1, description="Of a walk.")
-    temperature: float = Field(0.1, gt=0, description="Of InfoNCE.")
+    smallest: int = Field(4, ge=2, description="Nodes that a hyperedge needs to be cut.")
+    walk_hops: int = Field(16, ge=1, description="Of a positive pair's walk.")
+    temperature: float = Field(0.2, gt=0, description="Of InfoNCE.")
 
 
 class Residual(Encoder):
-    """x + MLP(x), which starts as the identity."""
+    """x + MLP(x) on the last `width` columns, which keep their length. It starts as the identity.
+
+    Those are the features' columns. The sketch before them would give away which hyperedge a half is from.
+    """
 
     def build(self, inputs: int, width: int, layers: int) -> None:
-        self.width = inputs
-        self.hidden = nn.ModuleList(Linear(width if depth else inputs, width) for depth in range(layers - 1))
-        self.output = Linear(width if self.hidden else inputs, inputs, bias=False)
+        self.width, self.refined = inputs, min(inputs, width)
+        self.hidden = nn.ModuleList(
+            Linear(width if depth else self.refined, width) for depth in range(layers - 1)
+        )
+        self.output = Linear(width if self.hidden else self.refined, self.refined, bias=False)
         nn.init.zeros_(self.output.weight)
 
-    def forward(self, part: Part) -> Tensor:
-        h = x = part.x
+    def refine(self, x: Tensor) -> Tensor:
+        """The refined columns alone."""
+        h = x = x[:, -self.refined :]
         for layer in self.hidden:
             h = self.activate(layer(h))
-        return x + self.output(h)
+        return functional.normalize(x + self.output(h)) * x.norm(dim=1, keepdim=True)
+
+    def forward(self, part: Part) -> Tensor:
+        x = part.x
+        return torch.cat([x[:, : -self.refined], self.refine(x)], 1)
 
 
 class Matching(Objective):
     views = 1
+    encoder: Residual
     bank: Tensor
 
     def build(self, width: int, inputs: int) -> None:
@@ -76,7 +89,7 @@ class Matching(Objective):
         nodes, local = np.unique(shuffled, return_inverse=True)
         bounds = np.sort(np.concatenate([rows.indptr, rows.indptr[:-1] + rows.lengths() // 2]))
         halves = Rows(bounds, local.astype(bounds.dtype), len(nodes))
-        z = Operator.scaled(halves, halves.transpose()) @ self._encode(part, part.inputs.rows(nodes))
+        z = Operator.scaled(halves, halves.transpose()) @ self.encoder.refine(part.inputs.rows(nodes))
         return matching_loss(z[::2], z[1::2], self.config.temperature)
 
     def _walks(self, part: Part) -> Tensor | None:
@@ -86,35 +99,30 @@ class Matching(Objective):
         if not len(linked):
             return None
         ends = starts = linked[sample_rows(len(linked), self.config.sample)]
-        for hop in range(self.config.hops):
+        for hop in range(self.config.walk_hops):
             for side, rows in enumerate((hypergraph.memberships, hypergraph.members)):
                 ends = step(rows, ends, starts, key, hop, side)
         fresh = part.inputs.rows(sample_rows(len(part.nodes), _BANK // 8))
         self.bank = torch.cat([fresh, self.bank])[:_BANK]
         x = torch.cat([part.inputs.rows(starts), part.inputs.rows(ends), self.bank])
-        a, b, others = functional.normalize(self._encode(part, x)).split([len(starts), len(ends), _BANK])
+        a, b, others = functional.normalize(self.encoder.refine(x)).split([len(starts), len(ends), _BANK])
         logits = torch.cat([(a * b).sum(1, keepdim=True), a @ others.T], 1) / self.config.temperature
         return -logits.log_softmax(1)[:, 0].mean()
-
-    def _encode(self, part: Part, x: Tensor) -> Tensor:
-        return self.encoder(part.with_inputs(Inputs(x)))
 
 
 def propagated(run: Run) -> np.ndarray:
     return propagate(run, lambda width: allocate((run.task.hypergraph.num_nodes, width)))
 
 
-METHODS = [
-    trained(
-        "pcl-plus",
-        "Ours: propagated features, refined on partitions by label-free matching.",
-        Residual,
-        Matching,
-        PlusConfig,
-        {"epochs": (4, 8, 16, 24, 40)},
-        by_task={
-            "clustering": FOR_CLUSTERING | {"match": "walks", "temperature": 1, "sample": 1024, "epochs": 20}
-        },
-        inputs=propagated,
-    )
-]
+_FOR_CLUSTERING = {"match": "walks", "temperature": 1, "sample": 1024, "epochs": 20, "lr": 0.001}
+_METHOD = trained(
+    "pcl-plus",
+    "Ours: propagated features, refined on partitions by label-free matching.",
+    Residual,
+    Matching,
+    PlusConfig,
+    {"epochs": (4, 8, 16, 24, 40)},
+    by_task={"clustering": FOR_CLUSTERING | _FOR_CLUSTERING},
+    inputs=propagated,
+)
+METHODS = [replace(_METHOD, budget=BUDGET + 6)]  # Its input's configurations, and its own.

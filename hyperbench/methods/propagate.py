@@ -1,116 +1,118 @@
-"""`propagate`: no training. Reduced features and random columns, each averaged to a near and a far depth.
+"""`propagate`: no training. Columns from the hypergraph's structure, beside reduced and averaged features.
 
-Depth blurs what tells neighbours apart, and its absence leaves distant pairs to chance, so the embedding
-holds both: blocks of unit length, side by side, whose weights set their shares of a cosine.
+Each of the two sections has rows of one length, which sets its share of a cosine.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import chain
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
+import torch
 from pydantic import Field
+from torch import Tensor
 
 from hyperbench.hypergraph import Features, Hypergraph
-from hyperbench.methods.cleora import refine
-from hyperbench.methods.shared.projections import SAMPLE, principal, shared, unit
+from hyperbench.methods.shared import sketches
+from hyperbench.methods.shared.projections import Projection, principal, shared
+from hyperbench.nn.cpu.backend import reusing_buffers
 from hyperbench.nn.diffusion import Smoothing
+from hyperbench.nn.layers import unit
 from hyperbench.support.progress import progress
-from hyperbench.support.scratch import allocate
 from hyperbench.support.settings import Settings
-from hyperbench.training.blockwise import fill, fill_gaussian, map_columns, tensor
 from hyperbench.training.method import Method, Run
+from hyperbench.training.tiles import Tiles
 
+BUDGET = 68
+"""Designs and settings compared on validation queries for clustering; for disambiguation, 52."""
 FOR_CLUSTERING = {
-    "columns": 128,
-    "emphasis": 2,
-    "near": 1,
-    "far": 4,
-    "noise_near": 32,
-    "noise_far": 64,
-    "whiten_every": 4,
+    "columns": 32,
+    "structure": "modes",
+    "feature_share": 1,
+    "feature_columns": 64,
+    "emphasis": 0.75,
+    "rounds": 4,
+    "own_weight": 0.2,
 }
 """Clustering needs a few coarse directions, where disambiguation needs detail."""
 
 
 class PropagateConfig(Settings):
-    columns: int = Field(256, ge=16, le=2048, description="The most that the embeddings have.")
-    directions: Literal["shared", "principal"] = Field(
-        "shared", description="Which ones of the features to keep."
-    )
+    columns: int = Field(384, ge=1, le=2048, description="Of the structure.")
+    structure: Literal["walks", "modes"] = Field("walks", description="Fine or coarse columns.")
+    hops: int = Field(6, ge=1, description="The longest of the walks.")
+    mode_rounds: int = Field(48, ge=1, description="Of diffusion, to find the modes.")
+    regulariser: float = Field(2, ge=0, description="Added to degrees and sizes, for the modes.")
+    feature_share: float = Field(0.6, ge=0, le=1, description="Of a cosine, if there are features.")
+    feature_columns: int = Field(128, ge=1, le=2048, description="The most directions of the features.")
+    directions: Literal["shared", "principal"] = Field("shared", description="Which ones to keep.")
     emphasis: float = Field(0, ge=0, description="A direction's weight is its strength to this power.")
-    near: int = Field(0, ge=0, description="Rounds for the features' near block.")
-    far: int = Field(12, ge=0, description="Rounds for their far block.")
-    noise_near: int = Field(2, ge=0, description="Rounds for the near block of random columns.")
-    noise_far: int = Field(32, ge=0, description="Rounds for their far block.")
-    whiten_every: int = Field(1, ge=1, description="Rounds between whitenings of random columns.")
-    far_weight: float = Field(
-        0.3, ge=0, description="Of the features' far block, against 1 for the near one."
-    )
-    noise_weight: float = Field(0.02, gt=0, description="Of the far block of random columns.")
-    noise_near_share: float = Field(0.3, ge=0, description="Of their near block, against 1 for the far one.")
+    rounds: int = Field(1, ge=0, description="Of averaging the features.")
+    own_weight: float = Field(0, ge=0, description="Of a node's own features, against 1 for the average.")
 
 
 def propagate(run: Run, output: Callable[[int], np.ndarray] | None = None) -> np.ndarray:
-    task, config = run.task, run.config
-    average, eighth = Smoothing.mean(task.hypergraph), config.columns // 8
-    weights = [config.noise_weight * config.noise_near_share, config.noise_weight]
-    if task.features is None:
-        widths, blocks = [4 * eighth] * 2, _noise(average, 4 * eighth, config, run.seed)
-    else:
-        near = min(5 * eighth, task.features.shape[1])
-        widths, weights = [eighth, eighth, near, min(eighth, near)], [*weights, 1, config.far_weight]
-        blocks = chain(
-            _noise(average, eighth, config, run.seed),
-            _features(average, task.hypergraph, task.features, widths[2:], config),
-        )
-    out = (output or run.output)(sum(widths))
-    with progress("Propagating", len(widths)) as advance:
-        for target, weight in zip(np.split(out, np.cumsum(widths)[:-1], 1), weights, strict=True):
-            _place(next(blocks), target, (weight / sum(weights)) ** 0.5)
-            advance(1)
-    return out
+    """The structure's columns, then the features'. A section with no share is left out."""
+    hypergraph, features, config = run.task.hypergraph, run.task.features, run.config
+    share = 0 if features is None else config.feature_share
+    sections: list[tuple[int, float, Callable[[Tiles, list[slice]], None]]] = []
+    if share < 1:
+        sections.append((config.columns, 1 - share, lambda *place: _structure(run, *place)))
+    if features is not None and share:
+        project = _projection(features, hypergraph, config)
+        sections.append((len(project.bias), share, lambda *place: _features(run, features, project, *place)))
+    widths, shares, writers = zip(*sections, strict=True)
+    tiles = Tiles((output or run.output)(sum(widths)), hypergraph, *widths)
+    with progress("Propagating", None):
+        for write, blocks in zip(writers, tiles.sections, strict=True):
+            with reusing_buffers():
+                write(tiles, blocks)
+        # Ids are shuffled, so the first rows are a fair sample.
+        centres = [unit(x).mean(0) for x in tiles.rows(tiles.chunks[0]).split(widths, 1)]
+
+        def scale(rows: Tensor) -> Tensor:
+            each = zip(rows.split(widths, 1), centres, shares, strict=True)
+            return torch.cat([unit(unit(x).sub_(centre)).mul_(part**0.5) for x, centre, part in each], 1)
+
+        return tiles.finish(scale)
 
 
-def _noise(average: Smoothing, width: int, config: PropagateConfig, seed: int) -> Iterator[np.ndarray]:
-    """Whitening on the way keeps the columns from collapsing onto the few slowest modes."""
-    x = fill_gaussian(allocate((len(average.own), width)), "propagate", seed)
-    for rounds in (config.noise_near, config.noise_far - config.noise_near):
-        for done in range(0, rounds, config.whiten_every):
-            refine(average, x, min(config.whiten_every, rounds - done))
-        yield x
+def _structure(run: Run, tiles: Tiles, blocks: list[slice]) -> None:
+    hypergraph, config = run.task.hypergraph, run.config
+    if config.structure == "modes":
+        modes = sketches.modes(hypergraph, config.columns, config.mode_rounds, config.regulariser, run.seed)
+        tiles.set_rows(modes.rows, blocks)
+        return
+    walks = sketches.walks(hypergraph, config.hops, run.seed)
+    # Only a row's direction counts, and a hub's sum would overflow float16.
+    lengths = torch.from_numpy(hypergraph.degrees().clip(1)).float()[:, None]
+    for block in blocks:
+        tiles.set_columns(block, walks(block.stop - block.start).div_(lengths))
 
 
-def _features(
-    average: Smoothing, hypergraph: Hypergraph, features: Features, widths: list[int], config: PropagateConfig
-) -> Iterator[np.ndarray]:
+def _projection(features: Features, hypergraph: Hypergraph, config: PropagateConfig) -> Projection:
     if config.directions == "shared":
-        directions, strength = shared(features, hypergraph, widths[0])
+        directions, strength = shared(features, hypergraph, config.feature_columns)
     else:
-        directions, strength = principal(features, widths[0], reweight=True)
-    scales = (strength / strength[0].clamp_min(1e-30)).clamp_min(1e-6).pow(config.emphasis).diag()
-
-    def block(width: int, rounds: int) -> np.ndarray:
-        project = directions.then(scales[:, :width])
-        x = fill(allocate((hypergraph.num_nodes, width)), lambda rows: project(features[rows]))
-        return map_columns(x, x, partial(average.power, rounds)) if rounds else x
-
-    return map(block, widths, (config.near, config.far))
+        directions, strength = principal(features, config.feature_columns, reweight=True)
+    return directions.then(
+        (strength / strength[0].clamp_min(1e-30)).clamp_min(1e-6).pow(config.emphasis).diag()
+    )
 
 
-def _place(x: np.ndarray, target: np.ndarray, length: float) -> None:
-    """Centre and scale to `length`. Rows are evened out first: isolated nodes stay long as others shrink."""
-    centre = unit(tensor(x[:SAMPLE])).mean(0)
-    fill(target, lambda rows: unit(unit(tensor(x[rows])).sub_(centre)).mul_(length))
+def _features(run: Run, features: Features, project: Projection, tiles: Tiles, blocks: list[slice]) -> None:
+    config, average = run.config, Smoothing.mean(run.task.hypergraph)
+    tiles.set_rows(lambda rows: unit(project(features[rows])), blocks)
+    if config.rounds:
+        tiles.map_columns(lambda x: average.power(config.rounds, x).add_(x, alpha=config.own_weight), blocks)
 
 
 METHODS = [
     Method(
         name="propagate",
-        summary="Ours: reduced features and noise, averaged to several depths; no training.",
+        summary="Ours: a sketch of the structure beside averaged features; no training.",
         compute=propagate,
         config=PropagateConfig,
         by_task={"clustering": FOR_CLUSTERING},
+        budget=BUDGET,
     )
 ]

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from hyperbench import methods
 from hyperbench.errors import require_known
+from hyperbench.methods import trials
 from hyperbench.support.plugins import load_plugin, name_clash, plugin_names
 from hyperbench.training.method import Method
 
@@ -16,7 +17,8 @@ def _built_in() -> dict[str, Method]:
     modules = (
         import_module(f"{methods.__name__}.{info.name}") for info in pkgutil.iter_modules(methods.__path__)
     )
-    return {method.name: method for module in modules for method in getattr(module, "METHODS", ())}
+    found, tried = (method for module in modules for method in getattr(module, "METHODS", ())), trials.read()
+    return {method.name: trials.searched(method, tried.get(method.name, {})) for method in found}
 
 
 def is_built_in(method: Method | str) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hyperbench.nn.attention import AllSet, Gat
-from hyperbench.nn.encoders import Gcn, Hgnn, Mlp, UniGcnII
+from hyperbench.nn.encoders import Gcn, Hgnn, MeanPool, Mlp, UniGcnII
 from hyperbench.training.pair_loss import GRID, PairLoss, SupervisedConfig
 from hyperbench.training.recipe import full_and_partitioned, trained
 
@@ -17,5 +17,6 @@ METHODS = [
     *full_and_partitioned("gat", "Graph attention on the clique expansion", Gat, *_LEARNING),
     *full_and_partitioned("hgnn", "Hypergraph convolution", Hgnn, *_LEARNING),
     *full_and_partitioned("unigcnii", "Hypergraph convolution with initial residuals", UniGcnII, *_LEARNING),
+    *full_and_partitioned("meanpool", "PCL's encoder, supervised", MeanPool, *_LEARNING),
     *full_and_partitioned("allset", "Set attention between nodes and hyperedges", AllSet, *_LEARNING),
 ]

@@ -7,10 +7,11 @@ from torch import Tensor
 from hyperbench.nn.diffusion import Smoothing
 from hyperbench.nn.encoders import Mlp
 from hyperbench.support.scratch import allocate
-from hyperbench.training.blockwise import map_columns
+from hyperbench.training.blockwise import tensor
 from hyperbench.training.method import Run
 from hyperbench.training.pair_loss import GRID, PairLoss, SupervisedConfig
 from hyperbench.training.recipe import plain_features, trained
+from hyperbench.training.tiles import Tiles
 
 
 class TfhnnConfig(SupervisedConfig):
@@ -28,7 +29,10 @@ def diffused(run: Run) -> np.ndarray:
             x = (smoothing @ x).lerp_(start, run.config.restart)
         return x
 
-    return map_columns(features, allocate(features.shape), diffuse)
+    tiles = Tiles(allocate(features.shape), run.task.hypergraph)
+    tiles.set_rows(lambda rows: tensor(features[rows]))
+    tiles.map_columns(diffuse)
+    return tiles.finish()
 
 
 METHODS = [

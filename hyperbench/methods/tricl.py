@@ -12,7 +12,7 @@ from hyperbench.nn.layers import ProjectionHead, activate, glorot
 from hyperbench.nn.losses import matching_loss, sample_rows
 from hyperbench.nn.part import Part
 from hyperbench.nn.sparse import Operator
-from hyperbench.training.objective import VIEW_GRID, Objective, ViewConfig, with_defaults
+from hyperbench.training.objective import Objective, ViewConfig, with_defaults
 from hyperbench.training.recipe import trained
 
 
@@ -26,6 +26,8 @@ class TriclConfig(ViewConfig):
 
 
 class TriContrast(Objective):
+    """Hyperedges that either view emptied are left out."""
+
     decoupled_decay = True
     encoder: MeanPool
 
@@ -35,14 +37,19 @@ class TriContrast(Objective):
 
     def loss(self, part: Part) -> Tensor | None:
         config, members = self.config, part.hypergraph.members
-        if not len(members.indices):
+        views = [part.view(config.drop_features, config.drop) for _ in "ab"]
+        alive = (views[0].hypergraph.sizes() > 0) & (views[1].hypergraph.sizes() > 0)
+        if not alive.any():
             return None
-        entries = sample_rows(len(members.indices), config.sample)
-        nodes, groups = sample_rows(len(part.nodes), config.sample), sample_rows(len(members), config.sample)
+        owners = members.owners()
+        entries, groups = (
+            ids[sample_rows(len(ids), config.sample)] for ids in map(np.flatnonzero, (alive[owners], alive))
+        )
+        nodes = sample_rows(len(part.nodes), config.sample)
         # Each view yields the sampled nodes and hyperedges, then the two ends of the sampled incidences.
         node_ids = np.concatenate([nodes, members.indices[entries]])
-        group_ids = np.concatenate([groups, members.owners()[entries]])
-        (z1, y1), (z2, y2) = (self._view(part, node_ids, group_ids) for _ in "ab")
+        group_ids = np.concatenate([groups, owners[entries]])
+        (z1, y1), (z2, y2) = (self._project(view, node_ids, group_ids) for view in views)
         n, g = len(nodes), len(groups)
         return (
             _both_ways(z1[:n], z2[:n], config.node_temperature)
@@ -50,8 +57,7 @@ class TriContrast(Objective):
             + config.membership_weight * (self._membership(z1, y2, n, g) + self._membership(z2, y1, n, g)) / 2
         )
 
-    def _view(self, part: Part, nodes: np.ndarray, groups: np.ndarray) -> tuple[Tensor, Tensor]:
-        view = part.view(self.config.drop_features, self.config.drop)
+    def _project(self, view: Part, nodes: np.ndarray, groups: np.ndarray) -> tuple[Tensor, Tensor]:
         z, h = self.encoder.states(view)
         rows = view.hypergraph.members.take(groups)
         y = activate(Operator.mean(rows, rows.transpose()) @ h + self.encoder.biases[-1], self.encoder.slope)
@@ -80,8 +86,17 @@ METHODS = [
         "Contrast of nodes, hyperedges and memberships.",
         MeanPool,
         TriContrast,
-        with_defaults(TriclConfig, layers=1, drop_features=0.2, drop=0.2, lr=0.005),
-        {"epochs": VIEW_GRID["epochs"], "lr": (0.005, 0.001)},
+        with_defaults(
+            TriclConfig,
+            layers=1,
+            width=256,
+            drop_features=0.2,
+            drop=0.2,
+            lr=0.005,
+            weight_decay=1e-5,
+            epochs=500,
+        ),
+        {"epochs": (50, 100, 200, 500), "lr": (0.005, 0.001)},
         instead="tricl",
     )
 ]

@@ -38,7 +38,7 @@ class _Neighbourhoods:
 
 
 class Gat(Routed):
-    """ELU of the sum of W x_j over neighbours and self, by softmax(LeakyReLU(a . [W x_i, W x_j]))."""
+    """ELU of b + the sum of W x_j over neighbours and self, by softmax(LeakyReLU(a . [W x_i, W x_j]))."""
 
     on_graph = True
     copies = 6
@@ -46,12 +46,13 @@ class Gat(Routed):
     def build(self, inputs: int, width: int, layers: int) -> None:
         super().build(inputs, width, layers)
         self.scorers = nn.ModuleList(glorot(width, 2, bias=False) for _ in range(layers))
+        self.biases = nn.Parameter(torch.zeros(layers, width))
 
     def routes(self, part: Part) -> list[Any]:
         return [part.derived(_Neighbourhoods.of, of_graph=True)] * len(self.linears)
 
     def along(self, x: Any, routes: list[Any]) -> Tensor:
-        for layer, scorer, route in zip(self.linears, self.scorers, routes, strict=True):
+        for layer, scorer, bias, route in zip(self.linears, self.scorers, self.biases, routes, strict=True):
             h, pattern = layer(x), route.pattern
             targets, sources = beside(route.ends, h)
             own, other = scorer(h).T.contiguous()
@@ -59,7 +60,7 @@ class Gat(Routed):
             largest = torch.segment_reduce(scores.detach(), "max", offsets=beside(pattern.rows.indptr, h))
             weights = (scores - largest.index_select(0, targets)).exp()
             totals = h.new_zeros(len(largest)).index_add(0, targets, weights)
-            x = functional.elu(pattern.weighted_sum(weights / totals.index_select(0, targets), h))
+            x = functional.elu(pattern.weighted_sum(weights / totals.index_select(0, targets), h).add_(bias))
             if layer is not self.linears[-1]:
                 x = self.activate(x, 1.0)
         return x

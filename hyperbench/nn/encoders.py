@@ -108,21 +108,35 @@ class Mlp(Routed):
 
 
 class Gcn(Routed):
-    """ReLU(D^-1/2 (A + I) D^-1/2 X W)."""
+    """ReLU(D^-1/2 (A + I) D^-1/2 X W + b)."""
 
     on_graph = True
+    slopes: Any
+    """Of each layer's activation."""
+
+    def build(self, inputs: int, width: int, layers: int) -> None:
+        super().build(inputs, width, layers)
+        self.biases, self.slopes = nn.Parameter(torch.zeros(layers, width)), [0.0] * layers
 
     def routes(self, part: Part) -> list[Any]:
         return [part.derived(normalised_adjacency, of_graph=True)] * len(self.linears)
 
     def along(self, x: Any, routes: list[Any]) -> Tensor:
-        for layer, route in zip(self.linears, routes, strict=True):
-            x = self.activate(route @ layer(x), last=layer is self.linears[-1])
+        for layer, route, bias, slope in zip(self.linears, routes, self.biases, self.slopes, strict=True):
+            x = self.activate((route @ layer(x)).add_(bias), slope, last=layer is self.linears[-1])
         return x
 
 
+class PreluGcn(Gcn):
+    """With a PReLU for each layer in place of the ReLU."""
+
+    def build(self, inputs: int, width: int, layers: int) -> None:
+        super().build(inputs, width, layers)
+        self.slopes = nn.Parameter(torch.full((layers, 1), 0.25))
+
+
 class Hgnn(Gcn):
-    """ReLU(Dv^-1/2 H De^-1 H^T Dv^-1/2 X W), with singleton hyperedges."""
+    """ReLU(Dv^-1/2 H De^-1 H^T Dv^-1/2 X W + b), with singleton hyperedges."""
 
     on_graph = False
 
@@ -134,9 +148,12 @@ class UniGcnII(Routed):
     """x0 = ReLU(Linear x); h = 0.9 m + 0.1 x0; x' = ReLU((1 - b) h + b W h), b = ln(1 + 0.5 / layer).
 
     m sums a node's hyperedge means, each over sqrt(its degree x the members' mean degree).
+    Dropout also applies to the input.
     """
 
     copies = 6
+    last_slope = 0.0
+    """Of the output's activation."""
 
     def build(self, inputs: int, width: int, layers: int) -> None:
         self.first = glorot(inputs, width)
@@ -146,6 +163,7 @@ class UniGcnII(Routed):
         return [part.derived(Smoothing.by_member_degree)] * len(self.linears)
 
     def along(self, x: Any, routes: list[Any]) -> Tensor:
+        x = x.drop(self.dropout) if self.training and self.dropout else x
         x = start = self.activate(self.first(x))
         for depth, (layer, route) in enumerate(zip(self.linears, routes, strict=True), 1):
             share = math.log(1 + 0.5 / depth)
@@ -154,8 +172,15 @@ class UniGcnII(Routed):
             weight = 0.9 * identity.lerp(layer.get_parameter("weight"), share)
             h = route @ x
             h.add_(start[: len(h)], alpha=0.1 / 0.9)
-            x = self.activate(linear(h, weight), last=depth == len(self.linears))
+            last = depth == len(self.linears)
+            x = self.activate(linear(h, weight), self.last_slope if last else 0.0, last=last)
         return x
+
+
+class LinearUniGcnII(UniGcnII):
+    """Without the last ReLU."""
+
+    last_slope = 1.0
 
 
 class Borrowed(Encoder):

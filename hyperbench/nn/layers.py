@@ -12,6 +12,7 @@ from hyperbench.nn.cpu.kernels import CACHED, chance
 from hyperbench.nn.cpu.layer_kernels import ELU, PLAIN, PRELU
 from hyperbench.nn.cpu.operations import Activate, Layer
 from hyperbench.nn.sparse import Operator
+from hyperbench.nn.views import drop_entries
 
 LEAST_SLOPE = 1e-3
 """From here up, a PReLU's gradients can be recovered from its output."""
@@ -27,6 +28,11 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if _suits(x, weight):
         return Layer.apply(x, weight, bias, PLAIN, None)
     return functional.linear(x, weight, bias)
+
+
+def unit(x: Tensor) -> Tensor:
+    """Rows of length 1, however short they were. Zero stays zero."""
+    return functional.normalize(x, eps=1e-30)
 
 
 def linear_prelu(x: Tensor, weight: Tensor, bias: Tensor, slope: Tensor) -> Tensor:
@@ -57,6 +63,16 @@ class Inputs:
 
     def mask_columns(self, rate: float) -> "Inputs":
         return replace(self, columns=torch.rand(self.width) >= rate)
+
+    def drop(self, rate: float, *, rescale: bool = True) -> "Inputs":
+        """With single entries zeroed at this rate. `rescale` keeps their mean, as dropout does."""
+        factors = torch.ones(self.width) if self.columns is None else self.columns
+        if isinstance(self.values, Operator):
+            factors = factors / (1 - rate) if rescale else factors
+            return Inputs(drop_entries(self.values, rate), factors, self.order)
+        return Inputs(
+            activate(self.values, 1.0, rate), factors if rescale else factors * (1 - rate), self.order
+        )
 
     def zero_rows(self, rows: np.ndarray) -> "Inputs":
         values = self.values

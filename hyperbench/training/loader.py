@@ -11,11 +11,15 @@ from hyperbench.hypergraph import Features, Hypergraph, Rows
 from hyperbench.nn.layers import Inputs
 from hyperbench.nn.part import Part
 from hyperbench.nn.sparse import Operator
+from hyperbench.support import draws
 from hyperbench.support.scratch import IN_MEMORY
 
 
 class Partitions:
-    """The `Part`s of a hypergraph. If all are small they are kept; if not, each is read when it is due."""
+    """The `Part`s of a hypergraph. If all are small they are kept; if not, each is read when it is due.
+
+    `pieces` is a finer assignment, from which `mixed` makes its partitions.
+    """
 
     def __init__(
         self,
@@ -24,6 +28,7 @@ class Partitions:
         assignment: np.ndarray,
         device: torch.device,
         overlap: float = 0.0,
+        pieces: np.ndarray | None = None,
     ) -> None:
         self.hypergraph, self.features, self.device, self.overlap = hypergraph, features, device, overlap
         each = np.arange(len(assignment) + 1, dtype=hypergraph.memberships.indptr.dtype)
@@ -32,6 +37,15 @@ class Partitions:
         values = features.size if isinstance(features, np.ndarray) else features.nnz * 4
         self._keep = len(self) == 1 or 4 * values + 32 * hypergraph.num_incidences <= IN_MEMORY
         self._kept: dict[int, Part] = {}
+        self._pieces = pieces
+
+    def mixed(self, *name: object) -> "Partitions":
+        """As many partitions, each a union of the pieces that the draw called `name` deals it."""
+        if self._pieces is None:
+            return self
+        dealt = draws.permutation(int(self._pieces.max()) + 1, "mix", *name) % len(self)
+        assignment = dealt.astype(self._pieces.dtype)[self._pieces]
+        return Partitions(self.hypergraph, self.features, assignment, self.device, self.overlap)
 
     def __len__(self) -> int:
         return len(self._nodes)

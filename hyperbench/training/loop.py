@@ -74,6 +74,8 @@ def fit(
         advance(state["epoch"] * len(parts))
     world.follow_leader([*objective.parameters(), *objective.buffers()])
     resumed, saved_at = state["seconds"], time.monotonic()
+    if validation and 0 in validation.epochs and world.leads and not state["epoch"]:
+        state["best"] = (validation.score(), 0, copy.deepcopy(objective.state_dict()))
     with reusing_buffers():
         for done in range(state["epoch"] + 1, config.epochs + 1):
             objective.epoch = done - 1
@@ -106,6 +108,9 @@ def run_epoch(
 ) -> None:
     """Visit the partitions in a fresh order, shared out among the ranks."""
     objective.train()
+    for group in adam.param_groups:
+        group["lr"] = objective.config.lr * objective.pace()
+    parts = parts.mixed(seed, objective.epoch)
     mine = world.share(draws.permutation(len(parts), "order", seed, objective.epoch).tolist())
     due = zip(mine, parts.visit(mine), strict=True)
     for start in range(0, len(parts), world.size):

@@ -63,3 +63,12 @@ class Method:
     track: Literal["label-free", "supervised"] = "label-free"
     embeds: bool = True
     """Whether `compute` returns embeddings and nothing else."""
+    published: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What takes the place of `by_task` under the setting `published`."""
+
+    def configure(self, task: str, settings: Mapping[str, Any]) -> Any:
+        """The `config` for a task, with a user's settings over the defaults."""
+        config = self.config.parse({**self.by_task.get(task, {}), **settings})
+        if getattr(config, "published", False):
+            return self.config.parse({**self.published.get(task, {}), **settings})
+        return config

@@ -22,8 +22,12 @@ class Config(Settings):
     partitions: int | None = Field(
         None, ge=1, description="Default: from the dataset's size and `memory_gb`."
     )
+    mix: int = Field(
+        1, ge=1, le=1024, description="Above 1, a step is a fresh union of this many smaller partitions."
+    )
     overlap: float = Field(0.0, ge=0, le=16, description="Outside nodes lent to a partition, per own node.")
     memory_gb: float = Field(4.0, gt=0, description="What one step on one partition may take.")
+    published: bool = Field(False, description="Start from the authors' settings, not the search's winner.")
 
 
 class ViewConfig(Config):
@@ -60,6 +64,8 @@ class Objective(nn.Module):
     """Encoder passes that a step keeps gradients for, to estimate memory."""
     decoupled_decay = False
     """AdamW in place of Adam."""
+    anneals = False
+    """Whether a step depends on `epochs`, so that a short training is not the start of a long one."""
     epoch = 0
     """Set by the loop, from 0."""
 
@@ -75,6 +81,10 @@ class Objective(nn.Module):
         kind = optim.AdamW if self.decoupled_decay else optim.Adam
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
         return kind(trained, self.config.lr, weight_decay=self.config.weight_decay, fused=True)
+
+    def pace(self) -> float:
+        """This epoch's learning rate, as a share of `lr`."""
+        return 1.0
 
     def loss(self, part: Part) -> Tensor | None:
         """None if the partition holds nothing to learn from."""

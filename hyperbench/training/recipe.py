@@ -23,16 +23,16 @@ from hyperbench.support.progress import progress
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.search import SEARCH
 from hyperbench.training import pair_loss
-from hyperbench.training.blockwise import features_or_noise
 from hyperbench.training.loader import Partitions
 from hyperbench.training.loop import Validation, embed, fit, reseed
 from hyperbench.training.memory import plan
 from hyperbench.training.method import FoldScores, Method, Run
 from hyperbench.training.objective import Config, Objective
+from hyperbench.training.structure import WIDTH, features_or_structure
 
 
 def plain_features(run: Run) -> Features:
-    return features_or_noise(run.task, run.seed)
+    return features_or_structure(run.task)
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,11 @@ class Trainer:
 
         def prepare(objective: Any) -> Callable[[], float] | None:
             if supervised:
-                objective.supervise(task, task.search("train").pairs(pair_loss.MOST_PAIRS, "train", run.seed))
+                objective.supervise(task, task.search("train"))
             return partial(validate, objective) if run.search or supervised else None
 
-        epochs = _stops(run.config.epochs) if supervised else run.search.get("epochs")
+        epochs = None if self.objective.anneals else run.search.get("epochs")
+        epochs = pair_loss.stops(run.config.epochs) if supervised else epochs
         objective, settled = self._select(run, parts, "Training", epochs, prepare)
         folds = None
         if supervised:  # Where it stopped is no setting: the run still takes all its epochs.
@@ -87,7 +88,7 @@ class Trainer:
             raise HyperbenchError(f"This method takes the whole hypergraph. {self.instead}")
         hypergraph, raw = run.task.hypergraph, run.task.features
         dense = raw is None or isinstance(raw, np.ndarray) or run.encoder is not None
-        width = 128 if raw is None else raw.shape[1]
+        width = WIDTH if raw is None else raw.shape[1]
         feature_bytes = 4 * width if dense else 16 * raw.nnz / hypergraph.num_nodes  # type: ignore[union-attr]
         encoder = Borrowed(run.encoder, run.config.width) if run.encoder else self._encoder(run.config, width)
         count = None
@@ -100,9 +101,10 @@ class Trainer:
                 self.instead,
             )
         run.settled["partitions"] = count = run.world.from_leader(count)
-        return Partitions(
-            hypergraph, self.inputs(run), partition(run.task, count), run.device, run.config.overlap
-        )
+        assignment, pieces = partition(run.task, count), None
+        if count > 1 and run.config.mix > 1:
+            pieces = partition(run.task, min(count * run.config.mix, hypergraph.num_nodes))
+        return Partitions(hypergraph, self.inputs(run), assignment, run.device, run.config.overlap, pieces)
 
     def _encoder(self, config: Config, inputs: int) -> Encoder:
         return self.encoder(inputs, config.width, config.layers, config.dropout)
@@ -125,13 +127,12 @@ class Trainer:
 
         `prepare` is given each new objective, and returns what validates it, if anything does.
         """
-        epochs = epochs or [run.config.epochs]
-        grid = {key: values for key, values in run.search.items() if key != "epochs"}
+        grid = {key: values for key, values in run.search.items() if not (epochs and key == "epochs")}
         trials = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-        outcomes = []
-        with progress(label, len(trials) * max(epochs) * len(parts)) as advance:
-            for number, trial in enumerate(trials):
-                config = run.config.model_copy(update={**trial, "epochs": max(epochs)})
+        longest = {"epochs": max(epochs)} if epochs else {}
+        configs, outcomes = [run.config.model_copy(update=trial | longest) for trial in trials], []
+        with progress(label, sum(config.epochs for config in configs) * len(parts)) as advance:
+            for number, (trial, config) in enumerate(zip(trials, configs, strict=True)):
                 objective = self._start(run, config, parts, label)
                 validate = prepare(objective)
                 outcome = fit(
@@ -139,7 +140,7 @@ class Trainer:
                     parts,
                     run.seed,
                     world=run.world,
-                    validation=Validation(epochs, validate) if validate else None,
+                    validation=Validation(epochs or [config.epochs], validate) if validate else None,
                     checkpoint=run.checkpoints and run.checkpoints / f"{label.replace('/', '-')}.{number}.pt",
                     advance=advance,
                 )
@@ -164,19 +165,14 @@ class Trainer:
         def prepare(objective: pair_loss.PairLoss) -> Callable[[], float]:
             objective.supervise(task, train)
             ends = pair_loss.PairEnds(task, valid, objective.encoder)
-            return lambda: average_precision(labels_of(valid), ends.logits(parts))
+            return lambda: average_precision(labels_of(valid), ends.scores(parts, run.config.scorer))
 
         objective, run.chosen[f"{protocol}/{fold}"] = self._select(
-            run, parts, f"Training {protocol}/{fold}", _stops(run.config.epochs), prepare
+            run, parts, f"Training {protocol}/{fold}", pair_loss.stops(run.config.epochs), prepare
         )
         if not run.world.leads:
             return np.empty(0)
-        return pair_loss.PairEnds(task, test, objective.encoder).logits(parts)
-
-
-def _stops(epochs: int) -> list[int]:
-    """The epochs at which a supervised model is validated."""
-    return [*range(pair_loss.VALIDATE_EVERY, epochs, pair_loss.VALIDATE_EVERY), epochs]
+        return pair_loss.PairEnds(task, test, objective.encoder).scores(parts, run.config.scorer)
 
 
 def _borrow(module: torch.nn.Module, parts: Partitions) -> Borrowed:
@@ -219,6 +215,7 @@ def trained(
         summary=summary,
         compute=Trainer(encoder, objective, advice, instead not in (None, name), inputs),
         by_task=by_task or {},
+        published=by_task or {},
         config=config,
         grid=grid or {},
         track="supervised" if supervised else "label-free",

@@ -40,7 +40,7 @@ def kill_after(monkeypatch, epochs):
 
 @pytest.mark.parametrize("method", ["pcl-pins", "bgrl-part", "hgnn"])
 def test_a_killed_run_resumes_and_ends_the_same(task, method, monkeypatch):
-    options = {"epochs": 4, "seed": 11, "width": 16}
+    options = {"epochs": 4, "seed": 11, "width": 16, "published": True}
     unbroken = hyperbench.train(task, method, **options)
     with monkeypatch.context() as patch, pytest.raises(Killed):
         kill_after(patch, 3)
@@ -48,7 +48,7 @@ def test_a_killed_run_resumes_and_ends_the_same(task, method, monkeypatch):
     seen = kill_after(monkeypatch, None)
     resumed = hyperbench.train(task, method, **options)
     if method == "hgnn":
-        assert len(seen) == 4 * 10 - 3
+        assert len(seen) == 4 * 11 - 3
         np.testing.assert_equal(resumed.scores, unbroken.scores)
     else:
         assert len(seen) == 1
@@ -61,7 +61,7 @@ def test_tuning_keeps_the_best_on_validation_shares_epochs_and_resumes(task, mon
     from hyperbench.methods.registry import get_method
 
     method = replace(get_method("pcl"), grid={"epochs": (1, 3), "lr": (1e-6, 0.01), "drop": (0.1, 0.2)})
-    fixed = {"width": 16, "drop": 0.3, "checkpoints": files.home() / "tuning"}
+    fixed = {"published": True, "width": 16, "drop": 0.3, "checkpoints": files.home() / "tuning"}
     with monkeypatch.context() as patch, pytest.raises(Killed):
         kill_after(patch, 4)
         hyperbench.train(task, method, tune=True, **fixed)
@@ -127,7 +127,9 @@ def test_partitions_hold_their_part_of_each_hyperedge_within_the_budget(task, ov
 
 def test_the_memory_budget_sets_the_number_of_partitions(task):
     counts = [
-        hyperbench.train(task, method, epochs=1, memory_gb=budget).provenance.settings["partitions"]
+        hyperbench.train(task, method, epochs=1, published=True, memory_gb=budget).provenance.settings[
+            "partitions"
+        ]
         for method, budget in (("pcl", 4), ("pcl", 0.006), ("pcl-pios", 0.006))
     ]
     assert 2 == counts[0] < counts[1] <= counts[2]
@@ -167,13 +169,13 @@ def test_mistakes_get_a_message_and_leave_no_file(cli, tmp_path, monkeypatch, ar
     assert not list(tmp_path.iterdir())
 
 
-def test_embeddings_of_another_task_are_refused(cli, tmp_path):
-    out = tmp_path / "z.npy"
-    assert cli("train", "toy", "--task", "clustering", "--method", "features", "--out", out).exit_code == 0
-    assert cli("evaluate", "toy", out, "--task", "clustering", "--head", "cosine").exit_code == 0
+def test_embeddings_of_the_uncut_hypergraph_are_refused_for_disambiguation(cli, tmp_path):
+    out, options = tmp_path / "z.npy", ("--task", "clustering", "--uncut")
+    assert cli("train", "toy", *options, "--method", "features", "--out", out).exit_code == 0
+    assert cli("evaluate", "toy", out, *options, "--head", "cosine").exit_code == 0
     refused = cli("evaluate", "toy", out, "--task", "disambiguation")
     assert refused.exit_code == 1
-    assert "clustering" in refused.stderr
+    assert "uncut" in refused.stderr
 
 
 def test_sigterm_leaves_no_output(task, tmp_path):

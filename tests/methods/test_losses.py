@@ -4,6 +4,8 @@ A formula starts from the same seed as the objective and makes the same draws in
 the encoders, which `tests/nn` checks, as given.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -75,9 +77,14 @@ def ggd(model, part):
     return F.binary_cross_entropy(lin(model.head, z).sum(1).sigmoid(), real)
 
 
+def without_hyperedges(part, rate):
+    kept = dense(part.hypergraph)[:, torch.rand(HYPEREDGES) >= rate]
+    return part.with_hypergraph(Hypergraph.from_incidences(*kept.nonzero().T.numpy(), *kept.shape))
+
+
 def reconstruction(model, part):
     masked = torch.randperm(NODES)[: NODES // 2]
-    z = model.encoder(part.with_inputs(Inputs(part.x.index_fill(0, masked, 0))))
+    z = model.encoder(without_hyperedges(part, 0.2).with_inputs(Inputs(part.x.index_fill(0, masked, 0))))
     return 1 - cosines(lin(model.decoder, z), part.x).diagonal()[masked].mean()
 
 
@@ -86,29 +93,34 @@ def filling(model, part):
     entries = (h * (h.sum(0) > 1)).T.nonzero()
     asked = {node: hyperedge for hyperedge, node in entries[torch.randperm(len(entries))].flip(0).tolist()}
     x = part.x * (activate(torch.ones(NODES, FEATURES), 1.0, rate) > 0)
-    kept = h[:, torch.rand(HYPEREDGES) >= model.config.drop]
-    view = Hypergraph.from_incidences(*kept.nonzero().T.numpy(), *kept.shape)
-    z = model.encoder(part.with_inputs(Inputs(x)).with_hypergraph(view))
+    z = model.encoder(without_hyperedges(part, model.config.drop).with_inputs(Inputs(x)))
     others = h.T[list(asked.values())] - torch.eye(NODES)[list(asked)]
     return picking(cosines(model.rest_head(others @ z), model.member_head(z[list(asked)])))
 
 
 def tricl(model, part):
     config, encoder, entries = model.config, model.encoder, dense(part.hypergraph).T.nonzero()
+    views = [part.view(config.drop_features, config.drop) for _ in "ab"]
+    alive = dense(views[0].hypergraph).any(0) & dense(views[1].hypergraph).any(0)
+    assert not alive.all()
+    entries = entries[alive[entries[:, 0]]]
     groups, nodes = entries[torch.randperm(len(entries))].T
-    node_order, group_order = torch.randperm(NODES), torch.randperm(HYPEREDGES)
-    z, y = [], []
-    for view in (part.view(config.drop_features, config.drop) for _ in "ab"):
+    group_order = alive.nonzero()[torch.randperm(int(alive.sum())), 0]
+    node_order, z, y = torch.randperm(NODES), [], []
+    for view in views:
         means = F.normalize(dense(view.hypergraph).T, p=1) @ lin(encoder.linears[0], view.x)
         z.append(project(model.node_head, encoder(view)))
         y.append(project(model.group_head, F.prelu(means + encoder.biases[0], encoder.slope)))
-    of_nodes, of_groups = cosines(*z) / config.node_temperature, cosines(*y) / config.group_temperature
+    of_nodes, of_groups = (
+        cosines(*z) / config.node_temperature,
+        cosines(*y)[alive][:, alive] / config.group_temperature,
+    )
     total = picking(of_nodes) + picking(of_nodes.T)
     total = total + config.group_weight * (picking(of_groups) + picking(of_groups.T))
     for a, b in ((0, 1), (1, 0)):
         odds = ((lin(model.bilinear, z[a]) @ y[b].T).sigmoid() / config.membership_temperature).exp()
         other_nodes = node_order[torch.randint(NODES, nodes.shape)]
-        other_groups = group_order[torch.randint(HYPEREDGES, nodes.shape)]
+        other_groups = group_order[torch.randint(len(group_order), nodes.shape)]
         true = odds[nodes, groups]
         for false in (odds[nodes, other_groups], odds[other_nodes, groups]):
             total = total - config.membership_weight * (true / (true + false)).log().mean()
@@ -127,7 +139,7 @@ def halves(model, part):
 def walks(model, part):
     key, hypergraph, linked = draw_key(), part.hypergraph, dense(part.hypergraph).sum(1).nonzero()[:, 0]
     ends = starts = linked[torch.randperm(len(linked))].numpy()
-    for hop in range(model.config.hops):
+    for hop in range(model.config.walk_hops):
         hyperedges = step(hypergraph.memberships, ends, starts, key, hop, 0)
         ends = step(hypergraph.members, hyperedges, starts, key, hop, 1)
     bank = torch.cat([part.x[torch.randperm(NODES)[:32]], model.bank[:-32]])
@@ -167,7 +179,7 @@ def assert_matches(model, part, formula):
         ("ggd", ggd, {}),
         ("hypeboy", reconstruction, {}),
         ("hypeboy", filling, {"warmup": 0, "drop": 0.5}),
-        ("tricl", tricl, {"membership_temperature": 0.7}),
+        ("tricl", tricl, {"membership_temperature": 0.7, "drop": 0.75}),
         ("pcl-plus", halves, {"smallest": 8}),
         ("pcl-plus", walks, {"match": "walks"}),
     ],
@@ -181,18 +193,57 @@ def test_label_free_losses(method, formula, settings):
     assert_matches(model, part, formula)
 
 
-def test_the_pair_loss_is_cross_entropy_on_the_pairs_that_reach_into_the_partition(toy):
+def ends_within(task, part, ids):
+    return torch.tensor(task.nodes_of(ids).matrix()[:, part.nodes].toarray()).float()
+
+
+@pytest.mark.parametrize("scorer", ["cosine", "dot"])
+def test_the_pair_loss_is_cross_entropy_on_the_pairs_that_reach_into_the_partition(toy, scorer):
     part, every = hyperbench.partitions(toy, 2)[0], toy.pairs("train")
     rows = slice(None, None, 1 + len(every) // 500)
     pairs = Pairs(every.left[rows], every.right[rows], every.label[rows])
-    model = objective("hgnn", toy.features.shape[1])
+    model = objective("hgnn", toy.features.shape[1], scorer=scorer, temperature=0.3)
     model.supervise(toy, pairs)
 
     def formula(model, part):
-        ends = (toy.nodes_of(ids).matrix()[:, part.nodes].toarray() for ids in (pairs.left, pairs.right))
-        left, right = (torch.tensor(end).float() for end in ends)
+        left, right = (ends_within(toy, part, ids) for ids in (pairs.left, pairs.right))
         z, inside = model.encoder(part), left.any(1) & right.any(1)
-        logits = ((left[inside] @ z) * (right[inside] @ z)).sum(1)
+        a, b = left[inside] @ z, right[inside] @ z
+        logits = (a * b).sum(1) if scorer == "dot" else (F.cosine_similarity(a, b) - model.threshold) / 0.3
         return (F.softplus(logits) - torch.tensor(pairs.label)[inside] * logits).mean()
 
     assert_matches(model, part, formula)
+
+
+def test_a_query_picks_an_answer_from_fresh_candidates_that_are_neither_answers_nor_left_out(toy):
+    part, search = hyperbench.partitions(toy, 2)[0], toy.search("train")
+    model = objective("hgnn", toy.features.shape[1], negatives=30, temperature=0.3)
+    model.supervise(toy, search)
+
+    def formula(model, part):
+        ends = ends_within(toy, part, search.candidates)
+        ends, groups = ends[ends.any(1)], search.groups[ends.any(1).numpy()]
+        order = sorted((i for i in torch.randperm(len(ends)).tolist() if groups[i] >= 0), key=groups.item)
+        asked = [(a, b) for a, b in pairwise(order) if groups[a] == groups[b]]
+        asked = [asked[i] for i in torch.randperm(len(asked))[:512]]
+        others, z = torch.randperm(len(ends))[:30].tolist(), ends @ model.encoder(part)
+        odds, touching, losses = (cosines(z, z) / 0.3).exp(), (ends @ ends.T).numpy(), []
+        for query, answer in asked:
+            wrong = [i for i in others if groups[i] != groups[query] and not touching[query, i]]
+            losses.append(-(odds[query, answer] / odds[query, [answer, *wrong]].sum()).log())
+        return torch.stack(losses).mean()
+
+    assert_matches(model, part, formula)
+
+
+def test_bgrl_warms_its_learning_rate_up_and_then_stills_itself_and_its_target():
+    model, paces, moves = objective("bgrl", FEATURES, epochs=100), [], []
+    for model.epoch in (0, 9, 50, 99):
+        slow, fast = next(model.target.parameters()), next(model.encoder.parameters())
+        slow.copy_(fast.detach() - 1)
+        with torch.no_grad():
+            model.after_step()
+        paces.append(model.pace())
+        moves.append((slow - fast + 1).mean().item())
+    assert paces == pytest.approx([0.05, 0.95, 0.578, 0], abs=1e-3)
+    assert moves == pytest.approx([0.01, 0.0098, 0.005, 0], abs=1e-5)

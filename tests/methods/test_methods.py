@@ -1,19 +1,20 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
-from sklearn.metrics import average_precision_score
 
 import hyperbench
 from hyperbench.archive import layout
-from hyperbench.archive.reader import Archive, Pairs
+from hyperbench.archive.reader import Archive
+from hyperbench.evaluation import search_scores
 from hyperbench.methods.registry import get_method, method_names
-from hyperbench.training.blockwise import features_or_noise
+from hyperbench.support import files
 from hyperbench.training.recipe import Trainer
 
 BASELINES = ["mlp", "pcl-full"] + [
@@ -22,8 +23,10 @@ BASELINES = ["mlp", "pcl-full"] + [
     for form in ("", "-part")
 ]
 OTHERS = (
-    "pcl pcl-pins pcl-pios tricl hypeboy tfhnn cleora random features common-neighbours propagate pcl-plus"
+    "pcl pcl-pins pcl-pios meanpool meanpool-part tricl hypeboy tfhnn cleora random features "
+    "common-neighbours weighted-neighbours propagate pcl-plus pcl-mix"
 )
+EMBEDDING = [name for name in method_names() if get_method(name).embeds or get_method(name).grid]
 TRAINED = [name for name in method_names() if isinstance(get_method(name).compute, Trainer)]
 
 
@@ -34,39 +37,32 @@ class OneFold(hyperbench.Task):
 
 
 class Learnable(OneFold):
-    """Three splits of the test pairs. `toy`'s own training pairs are too few, or of other classes."""
+    """Trains on the test split's nodes. `toy`'s own train groups are two classes that validation lacks."""
 
-    def pairs(self, split, *fold, **options):
-        pairs = super().pairs("test", labels=True)
-        rows = slice(("train", "valid", "test").index(split), None, 10)
-        return Pairs(pairs.left[rows], pairs.right[rows], pairs.label[rows])
+    def search(self, split="test", *, labels=False):
+        return (
+            super().search("test", labels=True) if split == "train" else super().search(split, labels=labels)
+        )
 
 
 def quick(method, **settings):
     """Those of the settings that the method has."""
-    settings = {"width": 32, "warmup": 1, "sample": 256} | settings
+    settings = {"published": True, "width": 32, "warmup": 1, "sample": 256, "pairs": False} | settings
     return {key: value for key, value in settings.items() if key in get_method(method).config.model_fields}
 
 
 def output(submission):
-    return submission.scores if isinstance(submission, hyperbench.PairScores) else np.asarray(submission)
-
-
-def score(task, submission):
-    """AP on the test pairs, half of which are positive. Every test of quality goes through here."""
-    pairs = task.pairs("test", labels=True)
+    """As arrays, or a dict of them."""
     if isinstance(submission, hyperbench.PairScores):
-        return average_precision_score(pairs.label, submission.scores["paper", 0])
-    a, b = (task.nodes_of(ids).matrix() @ np.asarray(submission) for ids in (pairs.left, pairs.right))
-    return average_precision_score(
-        pairs.label, (a * b).sum(1) / np.sqrt((a * a).sum(1) * (b * b).sum(1) + 1e-30)
-    )
+        return {**submission.scores, "search": np.asarray(submission.search)}
+    return np.asarray(submission)
 
 
 def test_the_command_lists_every_method(cli):
     assert len(BASELINES) == 16
     names = [method["name"] for method in json.loads(cli("methods", "--json").stdout)]
-    assert names == sorted(BASELINES + OTHERS.split())
+    assert names == method_names()
+    assert set(names) >= {*BASELINES, *OTHERS.split()}
     assert "temperature" in cli("methods", "pcl").stdout
 
 
@@ -77,48 +73,63 @@ def learnable():
 
 @pytest.mark.parametrize("method", TRAINED)
 def test_training_beats_the_same_encoder_untrained(learnable, method, monkeypatch):
-    lr = 0.01 if get_method(method).track == "supervised" else 0.001 if method == "pcl-plus" else 0.003
-    settings = quick(method, lr=lr, epochs=100 if "bgrl" in method else 30)  # BGRL's target moves slowly.
-    trained = score(learnable, hyperbench.train(learnable, method, **settings))
+    settings = {
+        "bgrl": {"epochs": 200},  # Its target moves slowly.
+        "hypeboy": {"epochs": 60},
+        "pcl-plus": {"lr": 0.003, "emphasis": 0, "walk_hops": 2},  # Emphasis leaves `toy` nothing to learn.
+    }.get(method.removesuffix("-part"), {} if get_method(method).track == "supervised" else {"lr": 0.003})
+    settings = quick(method, **{"lr": 0.01, "epochs": 30} | settings)
+    trained = learnable.validate(hyperbench.train(learnable, method, **settings))
     for optimiser in (torch.optim.Adam, torch.optim.AdamW):
         monkeypatch.setattr(optimiser, "step", lambda self: None)
-    untrained = score(learnable, hyperbench.train(learnable, method, **settings | {"epochs": 1}))
+    untrained = learnable.validate(hyperbench.train(learnable, method, **settings | {"epochs": 1}))
     assert 1 - trained < 0.95 * (1 - untrained)
 
 
-@pytest.mark.parametrize("method", sorted(set(method_names()) - {*TRAINED, "random"}))
+@pytest.mark.parametrize("method", sorted(set(EMBEDDING) - {*TRAINED, "random"}))
 def test_a_method_without_training_beats_random(learnable, method):
-    ours, floor = (score(learnable, hyperbench.train(learnable, name)) for name in (method, "random"))
+    ours, floor = (learnable.validate(hyperbench.train(learnable, name)) for name in (method, "random"))
     assert ours > floor + 0.05
+
+
+class Blind(OneFold):
+    """Fails if anything asks for a test answer."""
+
+    def search(self, split="test", *, labels=False):
+        assert split != "test" or not labels
+        return super().search(split, labels=labels)
+
+    def pairs(self, split, *fold, labels=False, **options):
+        assert split != "test" or not labels
+        return super().pairs(split, *fold, **options)
 
 
 @pytest.fixture(scope="module")
 def relabelled(toy, tmp_path_factory):
-    """A copy of the task with every test label flipped, and the other answers deleted."""
+    """A copy of the task with every test pair's label flipped, and the other task's answers deleted."""
     folder = tmp_path_factory.mktemp("relabelled") / "archive"
     shutil.copytree(toy._archive.path, folder)
-    files = dict(toy._archive.manifest.files)
+    listed = dict(toy._archive.manifest.files)
     for path in folder.glob("pairs/*/*-test.parquet"):
         table, name = pq.read_table(path), path.relative_to(folder).as_posix()
         pq.write_table(
             table.drop(["label"]).append_column("label", pa.array(1 - table["label"].to_numpy())), path
         )
-        files[name] = files[name].model_copy(update={"size": path.stat().st_size})
-    other = next(view for view in layout.VIEWS if view != toy.spec.view)
-    for name in (layout.LABELS, layout.ORIGINS, *layout.rows(other, "members")):
-        (folder / name).unlink()
-    return OneFold(Archive(folder, toy._archive.manifest.model_copy(update={"files": files})), toy.name)
+        listed[name] = listed[name].model_copy(update={"size": path.stat().st_size})
+    (folder / (layout.LABELS if toy.needs_cut else layout.ORIGINS)).unlink()
+    return Blind(Archive(folder, toy._archive.manifest.model_copy(update={"files": listed})), toy.name)
 
 
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", EMBEDDING)
 def test_output_depends_on_the_seed_and_not_on_test_labels(toy, relabelled, method):
-    task, settings = OneFold(toy._archive, toy.name), quick(method, epochs=2)
-    assert (task.pairs("test", labels=True).label != relabelled.pairs("test", labels=True).label).all()
+    task, settings = OneFold(toy._archive, toy.name), quick(method, epochs=2, pairs=True, rounds=2)
+    flipped = OneFold(relabelled._archive, toy.name).pairs("test", labels=True).label
+    assert (task.pairs("test", labels=True).label != flipped).all()
     first, second = (
         output(hyperbench.train(each, method, seed=3, **settings)) for each in (task, relabelled)
     )
     np.testing.assert_equal(first, second)
-    if method not in ("features", "common-neighbours"):
+    if method != "features" and (method != "propagate" or toy.needs_cut):  # These draw nothing.
         with pytest.raises(AssertionError):
             np.testing.assert_equal(first, output(hyperbench.train(task, method, seed=4, **settings)))
 
@@ -130,23 +141,42 @@ def test_tuning_reads_no_test_label(toy, relabelled, method):
     np.testing.assert_equal(*(output(hyperbench.train(task, tuned, tune=True, epochs=2)) for task in tasks))
 
 
-@pytest.mark.parametrize("method", method_names())
-def test_without_features_a_method_takes_gaussian_columns_or_structure_alone(learnable, method):
-    archive = Archive(
-        learnable._archive.path, learnable._archive.manifest.model_copy(update={"features": None})
+@pytest.fixture(scope="module")
+def bare(learnable):
+    manifest = learnable._archive.manifest.model_copy(update={"features": None})
+    return Learnable(Archive(learnable._archive.path, manifest), learnable.name)
+
+
+@pytest.mark.parametrize("method", sorted(set(TRAINED) - {"pcl-plus", "mlp"}))
+def test_without_features_every_method_and_seed_gets_the_same_structural_columns(bare, method):
+    columns, settings = hyperbench.partitions(bare, 1)[0].x.numpy(), quick(method, epochs=1)
+    given, expected = (
+        hyperbench.train(bare, method, seed=5, features=x, **settings) for x in (None, columns)
     )
-    bare, settings = Learnable(archive, learnable.name), quick(method, epochs=2)
-    assert bare.features is None
-    submission = hyperbench.train(bare, method, **settings)
-    if method in ("propagate", "pcl-plus"):
-        assert score(bare, submission) > 0.7
-        return
+    np.testing.assert_equal(output(given), output(expected))
 
-    class Noisy(Learnable):
-        features = features_or_noise(bare, 0)
 
-    expected = hyperbench.train(Noisy(archive, bare.name), method, **settings)
-    np.testing.assert_equal(output(submission), output(expected))
+def test_the_structural_columns_are_cleoras_and_a_damaged_cache_is_made_again(bare, session_home):
+    expected = hyperbench.train(bare, "cleora", width=128, rounds=16, dtype="float16")
+    assert np.array_equal(hyperbench.partitions(bare, 1, seed=7)[0].x, expected)
+    path = next((session_home / "structure" / bare.digest).glob("*.npy"))
+    with files.atomic(path) as cut_short:
+        cut_short.write_bytes(path.read_bytes()[:1000])
+    assert np.array_equal(hyperbench.partitions(bare, 1)[0].x, expected)
+
+
+@pytest.mark.parametrize("method", ["propagate", "pcl-plus"])
+def test_ours_need_no_features(bare, method):
+    ours, floor = (bare.validate(hyperbench.train(bare, name)) for name in (method, "random"))
+    assert ours > floor + 0.1
+
+
+def test_a_supervised_network_that_only_gets_worse_is_returned_untrained(toy, monkeypatch):
+    falling = count(0, -1)
+    monkeypatch.setattr(search_scores, "validate", lambda task, z: next(falling))
+    made = [hyperbench.train(toy, "hgnn", **quick("hgnn", epochs=epochs)) for epochs in (1, 4)]
+    assert made[1].provenance.chosen["search"] == {"epochs": 0}
+    np.testing.assert_equal(*map(output, made))
 
 
 @pytest.mark.parametrize("method", [name for name in TRAINED if "-" not in name] + ["pcl-plus", "propagate"])
@@ -156,8 +186,6 @@ def test_the_switch_runs_no_kernel_and_gives_the_same_results(learnable, method,
     monkeypatch.setenv("HYPERBENCH_KERNELS", "0")
     monkeypatch.delattr("numba.set_num_threads")  # Which every parallel kernel needs.
     plain = output(hyperbench.train(learnable, method, **settings))
-    if isinstance(fused, dict):
-        fused, plain = fused["paper", 0], plain["paper", 0]
     np.testing.assert_allclose(plain, fused, atol=1e-3 * np.abs(fused).max())
 
 

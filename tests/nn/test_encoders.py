@@ -14,7 +14,7 @@ from torch_geometric.nn import GATConv, GCNConv
 
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.nn.attention import AllSet, Gat
-from hyperbench.nn.encoders import Gcn, Hgnn, MeanPool, Mlp, UniGcnII
+from hyperbench.nn.encoders import Gcn, Hgnn, LinearUniGcnII, MeanPool, Mlp, PreluGcn, UniGcnII
 from hyperbench.nn.layers import Inputs
 from hyperbench.nn.part import Part
 from hyperbench.nn.sparse import Operator
@@ -46,24 +46,25 @@ def mlp(model, x, h):
 
 
 def gcn(model, x, h):
-    for layer in model.linears:
-        conv = GCNConv(x.shape[1], WIDTH, bias=False)
-        x = torch.func.functional_call(conv, {"lin.weight": layer.weight}, (x, edges(h))).relu()
+    for depth, layer in enumerate(model.linears):
+        weights = {"lin.weight": layer.weight, "bias": model.biases[depth]}
+        x = torch.func.functional_call(GCNConv(x.shape[1], WIDTH), weights, (x, edges(h)))
+        x = F.prelu(x, model.slopes[depth]) if isinstance(model, PreluGcn) else x.relu()
     return x
 
 
 def gat(model, x, h):
-    for layer, scorer in zip(model.linears, model.scorers, strict=True):
+    for layer, scorer, bias in zip(model.linears, model.scorers, model.biases, strict=True):
         own, other = scorer.weight.view(2, 1, 1, WIDTH)
-        weights = {"lin.weight": layer.weight, "att_dst": own, "att_src": other}
-        x = F.elu(torch.func.functional_call(GATConv(x.shape[1], WIDTH, bias=False), weights, (x, edges(h))))
+        weights = {"lin.weight": layer.weight, "att_dst": own, "att_src": other, "bias": bias}
+        x = F.elu(torch.func.functional_call(GATConv(x.shape[1], WIDTH), weights, (x, edges(h))))
     return x
 
 
 def hgnn(model, x, h):
     scale = h.sum(1).rsqrt().diag()
-    for layer in model.linears:
-        x = (scale @ h @ means(h.T) @ scale @ lin(layer, x)).relu()
+    for layer, bias in zip(model.linears, model.biases, strict=True):
+        x = (scale @ h @ means(h.T) @ scale @ lin(layer, x) + bias).relu()
     return x
 
 
@@ -73,7 +74,8 @@ def unigcnii(model, x, h):
     x = start = lin(model.first, x).relu()
     for depth, layer in enumerate(model.linears, 1):
         mixed, share = 0.9 * scaled @ means(h.T) @ x + 0.1 * start, math.log(1 + 0.5 / depth)
-        x = ((1 - share) * mixed + share * lin(layer, mixed)).relu()
+        x = (1 - share) * mixed + share * lin(layer, mixed)
+        x = x if isinstance(model, LinearUniGcnII) and depth == 2 else x.relu()
     return x
 
 
@@ -90,6 +92,7 @@ def allset(model, x, h):
 
 
 FORMULAS = {MeanPool: mean_pool, Mlp: mlp, Gcn: gcn, Gat: gat, Hgnn: hgnn, UniGcnII: unigcnii, AllSet: allset}
+FORMULAS |= {PreluGcn: gcn, LinearUniGcnII: unigcnii}
 
 
 @pytest.mark.parametrize("nodes", [None, [7, 0, 149, 31]])
@@ -117,3 +120,15 @@ def test_output_and_gradients(encoder, sparse, dtype, nodes):
     gradients = (torch.autograd.grad(out, list(model.parameters()), upstream) for out in (ours, expected))
     for got, wanted in zip(*gradients, strict=True):
         torch.testing.assert_close(got, wanted, atol=1e-4 * (1 + wanted.abs().max().item()), rtol=0)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(("rescale", "kept"), [(True, 4.0), (False, 3.0)])
+def test_dropping_entries_of_the_input(sparse, rescale, kept):
+    torch.manual_seed(0)
+    x = torch.full((200, 50), 3.0)
+    inputs = Inputs(Operator.of(sp.csr_array(x.numpy())) if sparse else x)
+    dropped = inputs.drop(0.25, rescale=rescale).dense()
+    assert dropped.unique().tolist() == pytest.approx([0, kept])
+    assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.02)
+    assert (inputs.dense() == 3).all()

@@ -14,7 +14,7 @@ from hyperbench.nn.encoders import MeanPool
 from hyperbench.support import draws
 from hyperbench.training.loop import embed, reseed
 
-SETTINGS = {"epochs": 3, "partitions": 3, "width": 16}
+SETTINGS = {"epochs": 3, "partitions": 3, "width": 16, "published": True}
 ARGUMENTS = [
     *["train", "toy", "--task", "disambiguation", "--method", "pcl"],
     *(f"--set={key}={value}" for key, value in SETTINGS.items()),

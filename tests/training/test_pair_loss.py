@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.preprocessing import normalize
 
 import hyperbench
 from hyperbench.nn.encoders import Hgnn, MeanPool
@@ -10,11 +11,13 @@ from hyperbench.training.pair_loss import PairEnds, PairLoss, SupervisedConfig
 
 @pytest.mark.parametrize("encoder", [Hgnn, MeanPool])
 @pytest.mark.parametrize(("count", "overlap"), [(1, 0), (3, 0.5), (40, 0)])
-def test_logits_are_dot_products_of_the_whole_embedding(toy, encoder, count, overlap):
+@pytest.mark.parametrize("scorer", ["dot", "cosine"])
+def test_scores_are_those_of_the_whole_embedding(toy, encoder, count, overlap, scorer):
     torch.manual_seed(0)
     inputs, parts = toy.features.shape[1], hyperbench.partitions(toy, count, overlap=overlap)
     objective, pairs = PairLoss(encoder(inputs, 16, 2, 0.5), SupervisedConfig(), inputs), toy.pairs("valid")
-    logits = PairEnds(toy, pairs, objective.encoder).logits(parts)
+    scores = PairEnds(toy, pairs, objective.encoder).scores(parts, scorer)
     z = embed(objective, parts, np.empty((toy.hypergraph.num_nodes, 16), np.float32))
     left, right = (toy.nodes_of(ids).matrix() @ z for ids in (pairs.left, pairs.right))
-    np.testing.assert_allclose(logits, (left * right).sum(1), rtol=1e-4, atol=1e-5)
+    left, right = (normalize(end) if scorer == "cosine" else end for end in (left, right))
+    np.testing.assert_allclose(scores, (left * right).sum(1), rtol=1e-4, atol=1e-5)

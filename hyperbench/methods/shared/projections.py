@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from hyperbench.hypergraph import Features, Hypergraph, Rows, chunks
 from hyperbench.nn.layers import linear
@@ -101,13 +100,3 @@ def shared(features: Features, hypergraph: Hypergraph, width: int) -> tuple[Proj
     sums, own = pairing @ x, x * torch.from_numpy(pairing.matrix().power(2).sum(0)).sqrt()[:, None]
     agreement, directions = _eigen((sums.T @ sums - own.T @ own) / len(local))
     return projection.then(directions[:, :width]), agreement[:width]
-
-
-def whitening(rows: np.ndarray) -> Projection:
-    """Centre, and give each principal component unit variance."""
-    projection, variances = principal(rows, rows.shape[1])
-    return projection.then(variances.clamp_min(1e-30 + 1e-6 * variances[0]).rsqrt().diag())
-
-
-def unit(x: Tensor) -> Tensor:
-    return functional.normalize(x, eps=1e-30)
