@@ -5,7 +5,7 @@ import json
 import time
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from hyperbench.evaluation.fingerprint import fingerprint
 from hyperbench.evaluation.saving import create_embeddings, require_savable, save_submission
 from hyperbench.evaluation.submission import Embeddings, Provenance, SwappedFeatures
 from hyperbench.nn.language_model import LanguageModel
-from hyperbench.support import files
+from hyperbench.support import files, places
+from hyperbench.support.claims import claim
 from hyperbench.support.hardware import describe_hardware, peak_memory
 from hyperbench.support.progress import note, progress
 from hyperbench.tasks.data import TaskData, require_tasks
@@ -39,6 +40,11 @@ class _Work(Record):
     seconds: float = 0
     peak_memory: int = 0
     hardware: str = ""
+
+    @classmethod
+    def on(cls, path: Path) -> Self:
+        record = path.with_suffix(".json")
+        return cls.model_validate_json(record.read_bytes()) if record.exists() and path.exists() else cls()
 
 
 def encode_text(
@@ -63,14 +69,19 @@ def encode_text(
         raise HyperbenchError(f"The limit on tokens must be a whole number from 8 up, not {max_tokens!r}.")
     if out:
         require_savable(Path(out))
-        files.make_room(Path(out))
     found = LanguageModel.find(model)
     checksum = found.checksum()
     hashes = [hashlib.sha256(part.data).hexdigest() for part in (text.offsets, text.data)]
     key = hashlib.sha256(json.dumps([_VERSION, hashes, checksum, max_tokens]).encode()).hexdigest()[:24]
-    path = files.home() / "features" / f"{key}.npy"
-    with files.locked(f"features-{key}", f"the text of {task.dataset}"):
-        work = _fill(path, text, found, max_tokens, device)
+    if not (path := _finished(key, len(text))):
+        folder = places.own("features")
+        with claim(folder / key, f"the text of {task.dataset}") as mine:
+            if not (path := _finished(key, len(text))):
+                path, partial = folder / f"{key}.npy", mine.folder / "vectors.npy"
+                _fill(partial, text, found, max_tokens, device)
+                mine.confirm()
+                for suffix in (".npy", ".json"):
+                    partial.with_suffix(suffix).replace(path.with_suffix(suffix))
     vectors = np.load(path, mmap_mode="r").view(Embeddings)
     read = f"the first {max_tokens} tokens of " if max_tokens else ""
     source = f"The language model {found.name} (checksum {checksum[:12]}), on {read}each node's text"
@@ -85,23 +96,25 @@ def encode_text(
         track="label-free",
         settings={"max_tokens": max_tokens},
         seed=0,
-        **work.model_dump(exclude={"rows"}),
+        **_Work.on(path).model_dump(exclude={"rows"}),
     )
     if out:
         save_submission(vectors, out)
     return vectors
 
 
+def _finished(key: str, rows: int) -> Path | None:
+    paths = (cache / "features" / f"{key}.npy" for cache in places.caches("features"))
+    return next((path for path in paths if _Work.on(path).rows == rows), None)
+
+
 def _fill(
     path: Path, text: Text, model: LanguageModel, max_tokens: int | None, device: "str | torch.device"
-) -> _Work:
+) -> None:
     """Encode the rows that the array at `path` still lacks. Its record never counts a row that is unsaved."""
-    record = path.with_suffix(".json")
-    work = _Work.model_validate_json(record.read_bytes()) if record.exists() and path.exists() else _Work()
-    if work.rows == len(text):
-        return work
     from hyperbench.training.distributed import find_device
 
+    work, record = _Work.on(path), path.with_suffix(".json")
     started, where = time.perf_counter() - work.seconds, find_device(device)
     written = np.flatnonzero(np.diff(text.offsets))
     trial = text[written[:: -(-len(written) // _TRIAL)]]
@@ -110,7 +123,6 @@ def _fill(
         note(f"Resuming after {work.rows:,} of {len(text):,} texts.")
         vectors = np.load(path, mmap_mode="r+")
     else:
-        files.make_room(path)
         record.unlink(missing_ok=True)
         vectors = create_embeddings(path, (len(text), encode(trial[:1]).shape[1]), np.float16)
     hardware = describe_hardware(where)
@@ -128,4 +140,3 @@ def _fill(
             work = _Work(rows=stop, seconds=seconds, peak_memory=peak_memory(), hardware=hardware)
             files.write_text(record, work.model_dump_json())
             advance(stop - start)
-    return work

@@ -18,8 +18,8 @@ _GIVE_IDS = (
 
 
 def is_trusted(made: Provenance | None) -> bool:
-    """A built-in method on the dataset's own features is known to have read only the task."""
-    return bool(made and made.built_in and not made.features)
+    """A built-in method is known to have read only the task, unless it was given a user's features."""
+    return bool(made and made.built_in and (not made.features or made.features.source))
 
 
 def guard(task: TaskData, matrix: Features, headings: Headings, *, as_features: bool = False) -> None:

@@ -150,7 +150,7 @@ def _download(name: str) -> Path:
     try:
         folder = fetch([*_UNREAD, _PICKLED_WEIGHTS])
         return folder if _has_safetensors(folder) else fetch(_UNREAD)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # The hub's own errors, and those of its HTTP client.
         raise HyperbenchError(
             f"{name} is not a folder, and the model hub did not give it ({_first_line(error)}). Check the "
             "name, or download the model elsewhere and give its folder."

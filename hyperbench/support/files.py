@@ -51,27 +51,6 @@ def make_room(path: Path) -> None:
 
 
 @contextmanager
-def locked(name: str, what: str) -> Iterator[None]:
-    """Be the only process at work on `what`. The system frees the lock of one that is killed."""
-    from filelock import FileLock, Timeout
-
-    from hyperbench.support.progress import note
-
-    path = home() / "locks" / f"{name}.lock"
-    make_room(path)
-    lock = FileLock(path)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        note(f"Waiting for another process that is working on {what} ...")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield an unused name beside `path`; the file or folder made there becomes `path` on success.
 

@@ -13,6 +13,7 @@ from hyperbench import HyperbenchError
 from hyperbench.api import encode
 from hyperbench.archive.reader import Archive
 from hyperbench.archive.text import Text
+from hyperbench.evaluation import leakage
 from hyperbench.nn import language_model
 from hyperbench.nn.language_model import LanguageModel
 
@@ -155,6 +156,15 @@ def test_results_name_the_model_however_the_features_are_given(texts, stand_in, 
         "run", "toy", "--method=features", f"--features=text:{folder}:16", "--protocol=search", "--json"
     )
     assert [each["features"] for each in json.loads(ran.stdout)] == [records[0].model_dump()] * 2
+
+
+def test_the_model_is_vouched_for_only_while_no_user_s_code_came_between(texts, stand_in, monkeypatch):
+    monkeypatch.setattr(leakage, "blind_to_cut", lambda *_: True)
+    task = hyperbench.load("toy", "disambiguation", features=f"text:{stand_in[0]}")
+    assert not hyperbench.run(task, "features", protocols="search").blind_to_cut
+    changed = hyperbench.train(task, hyperbench.as_method("Own")(lambda task: task.features + 1))
+    result = hyperbench.run(task, "features", features=changed, protocols="search")
+    assert result.blind_to_cut and result.features.source is None
 
 
 @pytest.mark.parametrize(

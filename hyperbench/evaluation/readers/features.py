@@ -33,7 +33,7 @@ def read_features(value: Any, task: TaskData) -> OtherFeatures:
     except HyperbenchError as error:
         cause = re.sub(r"(?<!')embeddings(?!=)", "features", str(error)).replace("Embeddings", "Features")
         raise HyperbenchError(f"Cannot use these features. {cause}") from None
-    source = made.features.source if made and made.features else None
+    source = made.features.source if made and made.features and is_trusted(made) else None
     return OtherFeatures(matrix, source, bool(made and made.uncut))
 
 
