@@ -18,6 +18,7 @@ _HOMES = {
     "as_method": "api.own_method",
     "audit": "api.audit",
     "build": "datasets.api",
+    "compare": "leaderboard.side_by_side.api",
     "download": "datasets.api",
     "encode_text": "api.encode",
     "export": "exchange.export",

@@ -27,6 +27,7 @@ _COMMANDS = {
     "train": ("training", "Train a method and save its submission."),
     "evaluate": ("evaluate", "Score embeddings or pair scores."),
     "run": ("training", "Train a method, then evaluate it."),
+    "compare": ("compare", "Put results and methods on the board into one table."),
     "submit": ("submit", "Turn results into a leaderboard entry."),
     "leaderboard": ("leaderboard", "Show, check, verify, fill or build the leaderboard."),
 }

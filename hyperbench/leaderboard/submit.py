@@ -99,6 +99,22 @@ def _listing(result: Result, board: Board) -> Listing:
     return (exact or named)[-1]
 
 
+def configuration(result: Result) -> dict[str, Any]:
+    """What the seeds of one method have in common, as fields of an entry."""
+    track = "supervised" if result.kind == "pair-scores" else "label-free"
+    fields: dict[str, Any] = {"kind": result.kind, "track": track, "features": result.features}
+    if made := result.provenance:
+        fields |= {
+            "method": made.method + OTHER_FEATURES * bool(result.features),
+            "built_in": made.method if not result.features and _made_by_built_in(made) else None,
+            "track": made.track,
+            # What a search chose may differ between seeds, so it is kept with each run.
+            "settings": {key: value for key, value in made.settings.items() if key not in made.search},
+            "search": made.search,
+        }
+    return fields
+
+
 def _entry_fields(result: Result, listing: Listing) -> dict[str, Any]:
     libraries = {name: version(name) for name in ("numpy", "torch")}
     fields = {
@@ -106,10 +122,7 @@ def _entry_fields(result: Result, listing: Listing) -> dict[str, Any]:
         "version": listing.version,
         "digest": result.digest,
         "task": result.task,
-        "kind": result.kind,
-        "track": "supervised" if result.kind == "pair-scores" else "label-free",
         "uncut": result.uncut,
-        "features": result.features,
         "outside_data": result.features and result.features.source,
         "never_saw_uncut": result.blind_to_cut,
         "search_budget": None,
@@ -120,17 +133,9 @@ def _entry_fields(result: Result, listing: Listing) -> dict[str, Any]:
         },
     }
     if made := result.provenance:
-        fields |= {
-            "method": made.method + OTHER_FEATURES * bool(result.features),
-            "built_in": made.method if not result.features and _made_by_built_in(made) else None,
-            "track": made.track,
-            # What a search chose may differ between seeds, so it is kept with each run.
-            "settings": {key: value for key, value in made.settings.items() if key not in made.search},
-            "search": made.search,
-            # The defaults are the winner of the method's own search, and one point of this run's.
-            "search_budget": made.budget - 1 + math.prod(map(len, made.search.values())),
-        }
-    return fields
+        # The defaults are the winner of the method's own search, and one point of this run's.
+        fields["search_budget"] = made.budget - 1 + math.prod(map(len, made.search.values()))
+    return fields | configuration(result)
 
 
 def _run_fields(result: Result, track: str, stated: Mapping[str, Any]) -> dict[str, Any]:

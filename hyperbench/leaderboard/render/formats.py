@@ -11,7 +11,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 )
-_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 def markdown(sheets: Sequence[Sheet]) -> str:
@@ -20,7 +20,7 @@ def markdown(sheets: Sequence[Sheet]) -> str:
         blocks.append(f"## {sheet.title}")
         lines = [sheet.header, ["---:" if right else "---" for right in numeric(sheet)]]
         for number, row in enumerate(sheet.rows):
-            cells = list(map(_markdown_text, row))
+            cells = list(map(markdown_text, row))
             if link := sheet.links.get(number):
                 column = sheet.header.index("Method")
                 cells[column] = f"[{cells[column]}]({quote(link, safe=':/?#=&%@+,;')})"
@@ -28,7 +28,7 @@ def markdown(sheets: Sequence[Sheet]) -> str:
         if sheet.rows:
             blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
         if sheet.notes:
-            blocks.append(_markdown_text(" ".join(sheet.notes)))
+            blocks.append(markdown_text(" ".join(sheet.notes)))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -36,19 +36,16 @@ def latex(sheets: Sequence[Sheet]) -> str:
     """Needs the booktabs and graphicx packages."""
     blocks = []
     for sheet in sheets:
-        caption = " ".join([f"{sheet.title}.", *sheet.notes]).translate(_LATEX)
+        caption = latex_text(" ".join([f"{sheet.title}.", *sheet.notes]))
         if not sheet.rows:
             blocks.append(f"% {caption}")
             continue
-        head, *body = (
-            " & ".join(cell.translate(_LATEX) for cell in line) + r" \\"
-            for line in (sheet.header, *sheet.rows)
-        )
+        head, *body = (" & ".join(map(latex_text, line)) + r" \\" for line in (sheet.header, *sheet.rows))
         columns = "".join("r" if right else "l" for right in numeric(sheet))
         opening = [r"\begin{table}", r"\centering", f"\\caption{{{caption}}}", r"\setlength{\tabcolsep}{3pt}"]
         tabular = [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", head, r"\midrule", *body]
         closing = [r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
-        blocks.append("\n".join([*opening, _FIT, *tabular, *closing]))
+        blocks.append("\n".join([*opening, FIT, *tabular, *closing]))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -57,6 +54,10 @@ def numeric(sheet: Sheet) -> list[bool]:
     return [all(re.match(r"\d|-$", cell) for cell in column) for column in zip(*sheet.rows, strict=True)]
 
 
-def _markdown_text(text: str) -> str:
+def latex_text(text: str) -> str:
+    return text.translate(_LATEX)
+
+
+def markdown_text(text: str) -> str:
     """Escapes markup, and the two forms that GitHub turns into links by itself."""
     return re.sub(r"[\\`*_\[\]<>|~&#!$@]|:(?=\S)|(?<=www)\.", r"\\\g<0>", text)

@@ -72,15 +72,15 @@ def of_overall(suite: Sequence[Standings]) -> list[dict[str, Any]]:
 
 def tables_csv(tables: Sequence[Standings]) -> str:
     rows = ((table, row) for table in tables for row in (*table.rows, *table.unranked))
-    return _csv(_COLUMNS, [_key(t) | _record(t, row) | {"authors": row.entry.byline} for t, row in rows])
+    return to_csv(_COLUMNS, [_key(t) | _record(t, row) | {"authors": row.entry.byline} for t, row in rows])
 
 
 def overall_csv(suite: Sequence[Standings]) -> str:
     records = of_overall(suite)
-    return _csv(list(records[0]) if records else ["method"], records)
+    return to_csv(list(records[0]) if records else ["method"], records)
 
 
-def _csv(columns: Sequence[str], records: Sequence[dict[str, Any]]) -> str:
+def to_csv(columns: Sequence[str], records: Sequence[dict[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()

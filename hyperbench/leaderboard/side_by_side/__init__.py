@@ -1,0 +1,1 @@
+"""`hyperbench compare`: results and entries in one table, for a paper."""
