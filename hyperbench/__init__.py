@@ -18,14 +18,17 @@ _HOMES = {
     "as_method": "api.own_method",
     "audit": "api.audit",
     "build": "datasets.api",
+    "by_source_id": "api.source_ids",
     "compare": "leaderboard.side_by_side.api",
     "download": "datasets.api",
+    "embed": "api.embed",
     "encode_text": "api.encode",
     "export": "exchange.export",
     "load": "api.load",
     "partitions": "api.train",
     "release": "exchange.release",
     "run": "api.run",
+    "similar": "api.similar",
     "train": "api.train",
 }
 __all__ = list(_HOMES)

@@ -19,10 +19,12 @@ from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.evaluation import search_scores
 from hyperbench.evaluation.fingerprint import swapped_features
 from hyperbench.evaluation.readers.dispatch import as_submission
+from hyperbench.evaluation.readers.validate import fit_embeddings
 from hyperbench.evaluation.submission import PairScores, Rankings
 from hyperbench.methods.registry import get_method
 from hyperbench.support.progress import note
 from hyperbench.support.settings import Settings
+from hyperbench.tasks.data import TaskData
 from hyperbench.training.method import Method, Run
 
 _OF_A_RUN = ("seed", "device")
@@ -122,10 +124,13 @@ class _Function:
             random.seed(run.seed)
             np.random.seed(run.seed % 2**32)
             torch.manual_seed(run.seed)
-            made = as_submission(self.function(run.task, **arguments, **settings), run.task)
+            output = self.function(run.task, **arguments, **settings)
         finally:
             random.setstate(before[0])
             np.random.set_state(before[1])
+        if not isinstance(run.task, TaskData):  # Under `embed`, where nothing is scored.
+            return fit_embeddings(output, run.task)
+        made = as_submission(output, run.task)
         if (inner := made.provenance) and (
             inner.track not in (self.track, "label-free")
             or inner.uncut > run.task.saw_uncut

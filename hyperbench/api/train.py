@@ -26,6 +26,7 @@ from hyperbench.support.places import caches
 from hyperbench.support.progress import note
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.data import TaskData, require_tasks
+from hyperbench.tasks.observed import Observed
 from hyperbench.training.blockwise import ROWS_AT_ONCE
 from hyperbench.training.distributed import find_device, join
 from hyperbench.training.loader import Partitions
@@ -33,7 +34,7 @@ from hyperbench.training.method import Method, Run
 from hyperbench.training.recipe import Trainer
 from hyperbench.training.structure import features_or_structure
 
-T = TypeVar("T", bound=TaskData)
+T = TypeVar("T", bound=Observed)
 _SAW_UNCUT = "_hyperbench_saw_uncut"
 """Marks a user's module with the digests of the datasets whose uncut hypergraph it was trained on."""
 

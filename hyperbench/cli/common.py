@@ -17,6 +17,9 @@ uncut_option = click.option(
 protocol_option = click.option(
     "--protocol", "protocols", multiple=True, metavar="NAME", help="Score only this one; may be repeated."
 )
+escape_option = click.option(
+    "--escape-ids", is_flag=True, help="In CSV, put an apostrophe before ids that look like formulas."
+)
 device_option = click.option("--device", default="cpu", show_default=True, help="cpu, cuda or cuda:N.")
 
 

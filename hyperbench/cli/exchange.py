@@ -17,6 +17,11 @@ from hyperbench.names import TASKS
 @click.option("--out", required=True, type=click.Path(), help="A file; for parquet, a new or empty folder.")
 @click.option("--labels", is_flag=True, help="With parquet: add the test answers and nodes' classes.")
 @click.option("--source-ids", is_flag=True, help="With parquet: add the nodes' source ids and titles.")
+@click.option(
+    "--hyperedge-ids",
+    is_flag=True,
+    help="With parquet: add the hyperedges' source ids. Gives away the answers.",
+)
 @uncut_option
 @click.option("--force", is_flag=True, help="Replace an earlier export.")
 def export_command(**arguments: Any) -> None:

@@ -18,6 +18,8 @@ _COMMANDS = {
     "download": ("datasets", "Fetch a dataset into the cache."),
     "verify": ("datasets", "Re-hash a dataset on disk."),
     "build": ("build", "Build a dataset from raw files."),
+    "embed": ("own_data", "Write vectors for your own hypergraph, under its ids."),
+    "similar": ("own_data", "List the nodes that go with others, or a hyperedge's duplicates."),
     "pin": ("datasets", "Record a built dataset's hashes in the catalog."),
     "audit": ("audit", "Score shortcuts and check a dataset for leaks."),
     "export": ("exchange", "Write a task as HIF, hMETIS or Parquet."),

@@ -8,6 +8,7 @@ import click
 
 from hyperbench.cli.common import (
     device_option,
+    escape_option,
     json_option,
     print_json,
     print_table,
@@ -105,6 +106,11 @@ def _checked(name: str, settings: dict[str, Any]) -> "Method":
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path), help="The file to write, such as z.npy."
 )
+@click.option("--source-ids", is_flag=True, help="Write the embeddings under the source's ids.")
+@click.option(
+    "--hyperedge-ids", is_flag=True, help="Write hyperedges' vectors under theirs. Gives away the answers."
+)
+@escape_option
 def train_command(
     dataset: str, method: str, settings: dict[str, Any], task: str, uncut: bool, **options: Any
 ) -> None:
@@ -116,8 +122,20 @@ def train_command(
     from hyperbench.api.train import train
 
     found = _checked(method, settings)
-    if train(load(dataset, task, uncut=uncut), found, **options, **settings) is not None:
-        click.echo(options["out"])
+    by_node, by_hyperedge, escape = (
+        options.pop(key) for key in ("source_ids", "hyperedge_ids", "escape_ids")
+    )
+    loaded, out = load(dataset, task, uncut=uncut), options.pop("out")
+    if by_node or by_hyperedge:
+        from hyperbench.api.source_ids import by_source_id, require_writable
+
+        require_writable(loaded, found, out, by_hyperedge, escape)
+        if (made := train(loaded, found, **options, **settings)) is not None:
+            by_source_id(loaded, made, out, hyperedge_ids=by_hyperedge, escape_ids=escape)
+    else:
+        made = train(loaded, found, out=out, **options, **settings)
+    if made is not None:
+        click.echo(out)
 
 
 @click.command()

@@ -20,6 +20,7 @@ def export(
     *,
     labels: bool = False,
     source_ids: bool = False,
+    hyperedge_ids: bool = False,
     uncut: bool = False,
     force: bool = False,
 ) -> Path:
@@ -27,6 +28,7 @@ def export(
 
     For `parquet`, `labels` adds the test answers and the nodes' classes, and `source_ids` adds the nodes'
     source ids and titles. Both give away answers: neighbouring source ids often share a class or an author.
+    `hyperedge_ids` adds the hyperedges' source ids, which the halves of a cut hyperedge share.
     `uncut` is as in `load`. Only `force` lets a file replace another, and only one of its own format.
     """
     from hyperbench.exchange import parquet, text_formats
@@ -36,7 +38,7 @@ def export(
     path = Path(out).expanduser().resolve()
     if format == "parquet":
         _require_empty(path)
-    elif labels or source_ids:
+    elif labels or source_ids or hyperedge_ids:
         raise HyperbenchError("Labels and source ids are written only with the format parquet.")
     elif path.exists() and not path.is_file():
         raise HyperbenchError(f"{out} is not a regular file. The format {format} needs a file's name.")
@@ -54,6 +56,8 @@ def export(
         with filling(path) as folder:
             _require_empty(path)  # Another export may have had its turn first.
             parquet.write_tables(data, folder, labels=labels, source_ids=source_ids)
+            if hyperedge_ids:
+                parquet.write_hyperedge_ids(data, folder)
     else:
         with atomic(path) as file:
             (text_formats.write_hif if format == "hif" else text_formats.write_hmetis)(data, file)

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from hyperbench.archive import layout
 from hyperbench.exchange.incidences import CHUNK, incidence_chunks
+from hyperbench.exchange.source_ids import ids_of, warn_of_halves
 from hyperbench.hypergraph import Features, Hypergraph, chunks
 from hyperbench.names import SPLITS
 from hyperbench.tasks.data import TaskData
@@ -28,6 +29,14 @@ def write_tables(task: TaskData, folder: Path, *, labels: bool, source_ids: bool
         write(_text_tables(task.text.to_arrow()), folder / "text.parquet")
     if labels and layout.CLASSES in task._archive.manifest.files:
         shutil.copyfile(task._archive.file(layout.CLASSES), folder / "classes.parquet")
+
+
+def write_hyperedge_ids(task: TaskData, folder: Path) -> None:
+    warn_of_halves(task)
+    ids = ids_of(task, hyperedges=True)
+    pq.write_table(
+        pa.table({"hyperedge": np.arange(len(ids)), "source_id": ids}), folder / "hyperedges.parquet"
+    )
 
 
 def write(tables: Iterator[pa.Table], path: Path) -> None:

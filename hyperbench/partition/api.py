@@ -11,7 +11,7 @@ from hyperbench.hypergraph import Hypergraph
 from hyperbench.support.claims import claim
 from hyperbench.support.places import caches, own
 from hyperbench.support.progress import progress
-from hyperbench.tasks.data import TaskData
+from hyperbench.tasks.observed import Observed
 
 VERSION = 4
 """Part of the cache key. Raise it with any change that moves a node."""
@@ -23,7 +23,7 @@ def usual_count(num_nodes: int) -> int:
     return next((count for limit, count in _USUAL if num_nodes < limit), 256)
 
 
-def partition(task: TaskData, count: int) -> np.ndarray:
+def partition(task: Observed, count: int) -> np.ndarray:
     """int32 partition of each node of the task's hypergraph, computed once and then read from the cache."""
     hypergraph = task.hypergraph
     _require_count(count, hypergraph.num_nodes)

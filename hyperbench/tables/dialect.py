@@ -14,8 +14,8 @@ SEPARATORS = "\t;|, "
 """By precedence: commas and spaces also turn up inside cells."""
 MAX_LINE = 2**22
 MAX_COLUMNS = 2**15
-COMMENT = r"^[#%]([\s#%]|$)"
-"""A line that is a comment, unlike one that opens with the id #tag."""
+COMMENT = r"^([#%]([\s#%]|$)|sep=.\s*$)"
+"""A comment, unlike a line that opens with the id #tag; or the line that tells Excel the separator."""
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+]?([\d.,]*\d[.,]?([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 

@@ -3,26 +3,30 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Generic, Literal
 
 import numpy as np
 import torch
+from typing_extensions import TypeVar
 
 from hyperbench.evaluation.submission import PairScores, Rankings
 from hyperbench.names import TASKS
 from hyperbench.support.settings import Settings
 from hyperbench.tasks.data import TaskData
+from hyperbench.tasks.observed import Observed
 from hyperbench.training.distributed import World
 
+Given = TypeVar("Given", bound=Observed, default=TaskData, covariant=True)
 FoldScores = dict[tuple[str, int], np.ndarray]
 """For each protocol and fold, a score per test pair."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Run(Generic[Given]):
     """One call of a method."""
 
-    task: TaskData
+    task: Given
+    """Under `embed`, it has only what `Observed` has: no queries and no pairs."""
     config: Any
     """An instance of the method's `config`."""
     seed: int
@@ -47,7 +51,7 @@ class Run:
 class Method:
     name: str
     summary: str
-    compute: Callable[[Run], np.ndarray | Rankings | PairScores | FoldScores | None]
+    compute: Callable[[Run[Any]], np.ndarray | Rankings | PairScores | FoldScores | None]
     """Returns the filled `run.output`, rankings or pair scores. Only the first rank need return anything."""
     config: type[Settings] = Settings
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from hyperbench.nn.layers import linear, unit
 from hyperbench.support import files
 from hyperbench.support.progress import progress
 from hyperbench.support.scratch import allocate
-from hyperbench.tasks.data import TaskData
+from hyperbench.tasks.observed import Observed
 from hyperbench.training.blockwise import fill, gaussian
 from hyperbench.training.tiles import Tiles
 
@@ -51,7 +51,7 @@ def cleora(hypergraph: Hypergraph, out: np.ndarray, rounds: int, seed: int) -> n
     return fill(out, tiles.rows)
 
 
-def features_or_structure(task: TaskData) -> Features:
+def features_or_structure(task: Observed) -> Features:
     """The task's features. If it has none, the same `WIDTH` columns for every method and seed."""
     if task.features is not None:
         return task.features

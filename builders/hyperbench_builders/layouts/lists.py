@@ -85,8 +85,10 @@ def line_items(lines: Lines, layout: str) -> Items:
             return _hmetis_items(lines.origin, lists)
     else:
         lists = lines.cells()[0]
-    if layout == "auto":
+    if layout == "auto" and names is None:
         _require_only_ids(lines, numeric)
+        if not numeric[0]:
+            _require_no_title(lines, lists)
     require_unpadded(lines, lists)
     owners = pc.list_parent_indices(lists)
     hyperedges = pc.add(owners, 1) if names is None else names.take(owners)
@@ -94,10 +96,11 @@ def line_items(lines: Lines, layout: str) -> Items:
 
 
 def _require_only_ids(lines: Lines, numeric: np.ndarray) -> None:
-    if 0.9 <= numeric.mean() < 1:
+    decimal = not numeric.all() and lines.match(r"^[-+\d.eE,;|\s]*$").all() and lines.match(r"\d").all()
+    if decimal or (len(lines) >= SURE and 0.5 <= numeric.mean() < 1):
         row = int(numeric.argmin())
-        cause = f"{lines.text[row].as_py()[:40]!r} is among lines of numbers. Mend or remove it. {_AS_LINES}"
-        raise lines.refusal(row, cause)
+        cause = "is not whole numbers" if decimal else "is among lines of numbers"
+        raise lines.refusal(row, f"{lines.text[row].as_py()[:40]!r} {cause}. Mend or remove it. {_AS_LINES}")
     kinds = sum(lines.match(rf"\d{mark}\d").astype(int) for mark in (r"\s*,\s*", r"\s*;\s*", r"\s+"))
     if (mixed := numeric & (kinds > 1)).mean() > 0.3:
         raise lines.refusal(
@@ -105,6 +108,15 @@ def _require_only_ids(lines: Lines, numeric: np.ndarray) -> None:
             "it has two kinds of separator, so one number may be a name, a weight or a class. Remove that "
             f"one; or for a table with a list in a cell, pass --no-header and --split-nodes. {_AS_LINES}",
         )
+
+
+def _require_no_title(lines: Lines, lists: pa.ListArray) -> None:
+    """Above words, a title or a header shows only in that no other line has any of its words."""
+    codes, owners = lists.flatten().dictionary_encode().indices.to_numpy(), pc.list_parent_indices(lists)
+    linked = np.bincount(owners, np.bincount(codes)[codes] > 1, len(lines)) > 0
+    if len(lines) >= SURE and not linked[0] and linked.mean() >= 0.75:
+        cause = f"{lines.text[0].as_py()[:40]!r} may be a title or a header. If it is, remove it. {_AS_LINES}"
+        raise lines.refusal(0, cause)
 
 
 def require_unpadded(lines: Lines, lists: pa.ListArray) -> None:

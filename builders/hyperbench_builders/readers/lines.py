@@ -2,7 +2,7 @@
 
 import csv
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -49,12 +49,16 @@ class Lines:
         return HyperbenchError(f"{self.origin}, line {self.places[row]}: {cause}")
 
     def filled(self) -> "Lines":
-        """Without comments, and lines of nothing but separators."""
+        """Without comments, and lines of nothing but separators. In a file of numbers, 7.0 becomes 7."""
         lines = self[~self.match(f"^{_GAP}*$|{COMMENT}")]
-        marked = lines.match("^[#%]")  # Among numbers, these cannot start an id.
-        return (
-            lines[~marked] if marked.any() and lines[~marked].are_numbers().sum() > len(lines) / 2 else lines
-        )
+        plain = lines
+        if pc.match_substring(lines.text, ".0").true_count:
+            plain = replace(lines, text=pc.replace_substring_regex(lines.text, r"(\d)\.0+\b", r"\1"))
+        numeric = plain.are_numbers()
+        if numeric.all() or numeric.mean() < 0.5:
+            return plain if numeric.all() else lines
+        # Among numbers, a comment needs no space. A spreadsheet's #N/A in the first cell is no comment.
+        return plain[~plain.match("^[#%]") | plain.match(r"^\S*[,;|\s]\d")]
 
     def are_numbers(self) -> np.ndarray:
         """For each line, whether it lists whole numbers and nothing else."""
@@ -76,6 +80,8 @@ class Lines:
         text, bracketed = unbracketed(self.text)
         if not bracketed and pc.match_substring(text, '"').true_count:
             cells = self._quoted(separator)
+            if separator != " " and len(cells.flatten()) == len(cells):  # A table of one column.
+                cells = pc.split_pattern(cells.flatten(), separator)
         else:
             cells = pc.utf8_split_whitespace(text) if separator == " " else pc.split_pattern(text, separator)
         return tidy_lists(cells, bracketed), np.diff(cells.offsets)

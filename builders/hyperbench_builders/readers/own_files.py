@@ -45,7 +45,10 @@ def read_whole(member: Member, limit: int = MAX_WHOLE) -> bytes:
 
 
 def own_files(paths: Iterable[Path], workspace: Path) -> Iterator[OwnFile]:
-    """One that was unpacked can be read until the next is asked for."""
+    """One that was unpacked can be read until the next is asked for.
+
+    One that the caller has put into `workspace` stands for something in memory, and goes by its name alone.
+    """
     paths, found = list(paths), False
     for path in expand(paths):
         if path.name.lower().endswith(_PACKED):
@@ -59,6 +62,6 @@ def own_files(paths: Iterable[Path], workspace: Path) -> Iterator[OwnFile]:
                 yield OwnFile(copy, member.path)
         elif path in paths or not path.name.startswith("_"):  # Spark leaves a _SUCCESS beside its parts.
             found = True
-            yield OwnFile(path, str(path))
+            yield OwnFile(path, path.name if path.parent == workspace else str(path))
     if not found:
         raise HyperbenchError(f"There are no files in {', '.join(map(str, paths))}. Check the path.")

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Features, chunks
-from hyperbench.support.progress import progress
+from hyperbench.support.progress import note, progress
 from hyperbench.tables.dialect import column_name
 from hyperbench.tables.reader import Table
 from hyperbench_builders.readers.matrices import read_arrays, the_matrix
@@ -94,6 +94,11 @@ def _with_text(
         raise HyperbenchError(
             f"{table.origin} has text for no node. Ids are compared as text: spell them the same."
         )
+    query = f"SELECT count(*), min(source_id) FROM ({texts}) ANTI JOIN mapped_nodes USING (source_id)"
+    [(strays, example)] = staging.db.sql(query).fetchall()
+    if strays:
+        staging.dropped["text of an absent node"] += strays
+        note(f"Left out the text of {strays:,} ids that are not nodes, such as {example!r}.")
     query = """SELECT count(DISTINCT text) = count(DISTINCT (text, class))
         AND 2 * count(DISTINCT text) < count(*) FROM own_text WHERE class >= 0 AND text NOTNULL"""
     if staging.value(query):
