@@ -102,6 +102,16 @@ def test_a_model_s_own_code_is_not_run(texts, real_model, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_model_cannot_ask_for_a_kernel_from_the_hub(real_model, tmp_path):
+    import torch
+
+    folder = shutil.copytree(real_model, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"attn_implementation": "no such kernel"}))
+    loaded = LanguageModel.find(folder)._load(torch.device("cpu"), None)
+    assert loaded.transformers_model.config._attn_implementation == "sdpa"
+
+
 def test_the_cache_follows_the_contents_of_model_and_text(texts, stand_in):
     folder, asked = stand_in
 

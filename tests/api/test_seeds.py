@@ -149,6 +149,20 @@ def test_a_function_is_seeded_and_tuned_on_validation(task, project, cli):
     assert import_module("own_model").noisy.name == "Noisy"
 
 
+def test_a_function_that_ranks_is_tuned_too(task):
+    @hyperbench.as_method("Signed", grid={"sign": [-1, 1]})
+    def signed(task, sign=1):
+        unit = task.features / np.linalg.norm(task.features.astype(float), axis=1, keepdims=True)
+        searches = task.search("test"), task.search("valid")
+        return hyperbench.Rankings(
+            *(sign * unit[each.queries] @ unit[each.candidates].T for each in searches)
+        )
+
+    result = hyperbench.run(task, signed, tune=True, **SEARCH)
+    assert (result.kind, result.provenance.settings) == ("rankings", {"sign": 1})
+    assert result.search.ap == pytest.approx(task.evaluate(task.features, **SEARCH).search.ap, abs=1e-4)
+
+
 class Module(torch.nn.Linear):
     def __init__(self, inputs):
         super().__init__(inputs, 8)
