@@ -87,6 +87,7 @@ def train(
     path = None if out is None else Path(out)
     if path:
         require_savable(path, one_table=method.embeds)
+    task._check_features()
     where = find_device(device)
     world = join(where)
     if not (world.leads or isinstance(method.compute, Trainer)):
@@ -174,6 +175,7 @@ def partitions(
     task: TaskData, count: int | None = None, *, overlap: float = 0.0, seed: int = 0, device: str = "cpu"
 ) -> Partitions:
     """The task in `count` partitions, for your own loop. They are the same for any `seed`."""
+    task._check_features()
     assignment = partition(task, usual_count(task.hypergraph.num_nodes) if count is None else count)
     return Partitions(task.hypergraph, features_or_structure(task), assignment, find_device(device), overlap)
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 FORMAT_VERSION = 1
 
@@ -18,6 +18,11 @@ class Terms(Record):
     credit: str
     url: str | None = None
     redistributable: bool = False
+    stated: bool = Field(default=False, exclude_if=lambda stated: not stated)
+    """By whoever released the dataset. It is written only if set, since 0.1.0 refuses unknown fields."""
+
+
+NOT_STATED = Terms(licence="Not stated", credit="The owner of the input files")
 
 
 class FileRecord(Record):

@@ -22,3 +22,4 @@ def verify(archive: Archive) -> None:
         raise HyperbenchError(
             f"{archive.path} is damaged: {', '.join(faults[:5])}{more}. Download or build it with --force."
         )
+    archive.intact.update(listed)

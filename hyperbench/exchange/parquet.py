@@ -24,6 +24,7 @@ def write_tables(task: TaskData, folder: Path, *, labels: bool, source_ids: bool
     write(candidate_tables(task, labels=labels), folder / "candidates.parquet")
     write(_node_tables(task, labels, source_ids), folder / "nodes.parquet")
     if task.features is not None:
+        task._check_features()
         write(_feature_tables(task.features), folder / "features.parquet")
     if task.text is not None:
         write(_text_tables(task.text.to_arrow()), folder / "text.parquet")

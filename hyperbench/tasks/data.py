@@ -51,10 +51,10 @@ class TaskData:
                 f"{cause} holds the answers to {self.name}. Leave out --uncut (uncut=True)."
             )
 
-    @property
+    @cached_property
     def has_cut(self) -> bool:
         """A dataset that is too small for disambiguation has only its source hypergraph."""
-        return layout.ORIGINS in self._archive.manifest.files
+        return self._archive.has(layout.ORIGINS)
 
     @property
     def needs_cut(self) -> bool:
@@ -125,6 +125,11 @@ class TaskData:
     def _own_features(self) -> Features | None:
         return self._archive.features()
 
+    def _check_features(self) -> None:
+        """For whoever is about to read them all."""
+        if not self._other:
+            self._archive.check_features()
+
     @cached_property
     def text(self) -> Text | None:
         """Each node's title and, on the next line, its abstract."""
@@ -149,7 +154,9 @@ class TaskData:
             raise self._lacks(f"{protocol} protocol for {self.name}", f"{self.name}/{protocol}")
         if fold not in self.folds:
             raise HyperbenchError(f"There is no fold {fold!r}: folds run from 0 to {NUM_FOLDS - 1}.")
-        pairs = self._archive.pairs(self.name, protocol, fold, split)
+        counts = self._archive.manifest.tasks[self.name].counts
+        ends = counts.num_hyperedges if self.spec.of_hyperedges else counts.num_nodes
+        pairs = self._archive.pairs(self.name, protocol, fold, split, ends)
         return pairs if labels or split != "test" else replace(pairs, label=None)
 
     def nodes_of(self, ids: np.ndarray) -> Rows:

@@ -11,6 +11,7 @@ import torch
 
 import hyperbench
 from hyperbench.archive import layout
+from hyperbench.archive.manifest import FileRecord
 from hyperbench.archive.reader import Archive
 from hyperbench.evaluation import search_scores
 from hyperbench.methods.registry import get_method, method_names
@@ -115,7 +116,7 @@ def relabelled(toy, tmp_path_factory):
         pq.write_table(
             table.drop(["label"]).append_column("label", pa.array(1 - table["label"].to_numpy())), path
         )
-        listed[name] = listed[name].model_copy(update={"size": path.stat().st_size})
+        listed[name] = FileRecord(size=path.stat().st_size, sha256=files.sha256(path))
     (folder / (layout.LABELS if toy.needs_cut else layout.ORIGINS)).unlink()
     return Blind(Archive(folder, toy._archive.manifest.model_copy(update={"files": listed})), toy.name)
 

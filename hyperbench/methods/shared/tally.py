@@ -1,13 +1,13 @@
 """What the compiled loops over ends and links share: counting an end's neighbours, and keeping the best."""
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from hyperbench.hypergraph import Rows
+from hyperbench.support.jit import cached_njit
 from hyperbench.tasks.shortcuts.neighbour_kernels import Links
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = cached_njit(nogil=True, error_model="numpy")
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
