@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from hyperbench.archive import layout
-from hyperbench.archive.manifest import Manifest, Record, Terms
+from hyperbench.archive.manifest import NOT_STATED, Manifest, Record, Terms
 from hyperbench.errors import HyperbenchError
 
 FOLDER = Path(__file__).with_name("recipes")
@@ -28,6 +28,11 @@ class Upstream(Record):
     """For a tar or zip file: the paths that the builder is given instead, each with its SHA-256 if known."""
 
     @property
+    def vouched(self) -> bool:
+        """Whether a hash tells a good copy from any other."""
+        return bool(self.git_blob) or all(self.hashes.values())
+
+    @property
     def hashes(self) -> dict[str, str | None]:
         """Of the builder's inputs."""
         return self.members or {self.name: self.sha256}
@@ -46,8 +51,7 @@ class Listing(Record):
     """At most this many bytes to fetch, while the files' own sizes are not known."""
     obtain: str | None = None
     """Where a user gets the files that have no URL."""
-    terms: Terms | None = None
-    """Default: the builder's."""
+    terms: Terms = NOT_STATED
     personal_data: str | None = None
     biases: str | None = None
     synthetic: bool = False
@@ -55,7 +59,7 @@ class Listing(Record):
     """The published counts, or all four once pinned."""
     digest: str | None = None
     features: dict[str, str] = Field(default_factory=dict)
-    """The SHA-256 of each file of features, which the digest leaves out."""
+    """The SHA-256 of each file of features or text, which the digest leaves out."""
 
     @property
     def status(self) -> Literal["synthetic", "pinned", "unpinned"]:
@@ -93,7 +97,7 @@ def counts_of(manifest: Manifest) -> dict[str, int]:
 
 
 def feature_hashes(manifest: Manifest) -> dict[str, str]:
-    names = (layout.DENSE_FEATURES, *layout.SPARSE_FEATURES)
+    names = (layout.DENSE_FEATURES, *layout.SPARSE_FEATURES, *layout.TEXT)
     return {name: manifest.files[name].sha256 for name in names if name in manifest.files}
 
 
@@ -131,3 +135,11 @@ def find(name: str, version: int | None = None) -> Listing | None:
     if known and version and version not in known:
         raise HyperbenchError(f"{name} has no version {version}. Choose from: {', '.join(map(str, known))}.")
     return known[version or max(known)] if known else None
+
+
+def listing_of(manifest: Manifest) -> Listing | None:
+    """The catalog's entry that this archive is the result of."""
+    for listing in listings(manifest.name) if is_reference(manifest.name) else ():
+        if listing.version == manifest.version and not listing.difference(manifest):
+            return listing
+    return None

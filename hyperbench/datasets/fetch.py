@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from threading import Event
 from urllib.parse import quote, urlsplit
@@ -20,7 +21,7 @@ import urllib3
 from hyperbench import __version__
 from hyperbench.archive.manifest import FileRecord
 from hyperbench.datasets.catalog import Upstream
-from hyperbench.datasets.raw_files import mismatch, record
+from hyperbench.datasets.raw_files import mismatch, not_data, record
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.files import require_space
 from hyperbench.support.progress import note, progress
@@ -222,11 +223,15 @@ def _transfer(url: str, file: Upstream, partial: Path, watch: _Watch) -> None:
             start, total = _span(response, start, partial)
             if total is not None and file.size not in (None, total):
                 raise _Refused(f"it has {total:,} bytes instead of {file.size:,}")
+            blocks = iter(lambda: response.raw.read1(1 << 20, decode_content=False), b"")
+            first = next(blocks, b"")
+            if not start and first and not file.vouched and (fault := not_data(first[:1024])):
+                raise _Refused(fault)  # Before it takes the place of what has come so far.
             partial.parent.mkdir(parents=True, exist_ok=True)
             if not start:
                 partial.write_bytes(b"")
                 _remember_version(response, validator)
-            _receive(response, file, partial, file.size if total is None else total, watch)
+            _receive(chain([first], blocks), file, partial, file.size if total is None else total, watch)
     except requests.exceptions.SSLError:
         raise _Refused("its TLS certificate could not be verified") from None
     except (requests.ConnectionError, requests.Timeout):
@@ -268,7 +273,7 @@ def _remember_version(response: requests.Response, validator: Path) -> None:
 
 
 def _receive(
-    response: requests.Response, file: Upstream, partial: Path, total: int | None, watch: _Watch
+    blocks: Iterable[bytes], file: Upstream, partial: Path, total: int | None, watch: _Watch
 ) -> None:
     done = _size(partial)
     most = min(math.inf if total is None else total, file.max_size or math.inf)
@@ -277,7 +282,7 @@ def _receive(
     with partial.open("r+b") as out, watch.bar(f"Fetching {file.name}", total) as advance:
         out.seek(done)
         advance(done)
-        while block := response.raw.read1(1 << 20, decode_content=False):
+        for block in blocks:
             done += len(block)
             if done > most:
                 break

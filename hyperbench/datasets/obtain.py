@@ -1,5 +1,6 @@
 """Bringing a dataset into the cache: a mirror's release if there is one, or else the catalog's recipe."""
 
+import math
 import os
 import shutil
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from hyperbench.support.progress import note
 from hyperbench.support.settings import describe
 
 _MAX_INDEX = 10**8
+_QUICKLY_FETCHED = 10**7
 _MOST_NAMES = 6
 R = TypeVar("R", bound=Record)
 
@@ -64,6 +66,14 @@ def follow_recipe(listing: Listing, attempt: Attempt, fetcher: Fetcher, *, force
         upstream = [file.url] if file.url and not os.environ.get("HYPERBENCH_OFFLINE") else []
         return [*on_mirrors(f"{listing.name}/{file.name}"), *upstream]
 
+    def forget(most: float) -> None:
+        """Remove the downloads of up to `most` bytes that no hash vouches for."""
+        for path in (attempt.downloads / file.name for file in listing.files if not file.vouched):
+            if path.exists() and path.stat().st_size <= most:
+                path.unlink()
+
+    if force:
+        forget(math.inf)
     try:
         copies = fetcher.get_all(listing.files, locations, attempt.downloads)
     except Unavailable as error:
@@ -79,7 +89,13 @@ def follow_recipe(listing: Listing, attempt: Attempt, fetcher: Fetcher, *, force
     builder = load_plugin("builder", listing.builder)
     settings = builder.options.parse(listing.options)
     plan = BuildPlan(listing.builder, builder, settings, tuple(sorted(files.values())), inputs)
-    return carry_out(plan, attempt, listing, None, force=force)
+    try:
+        return carry_out(plan, attempt, listing, None, force=force)
+    except Exception:
+        forget(_QUICKLY_FETCHED)  # One of them may be a server's error message.
+        if any(not file.vouched and (attempt.downloads / file.name).exists() for file in listing.files):
+            note(f"The downloads are kept. To fetch them again: hyperbench download {attempt.slot} --force")
+        raise
 
 
 def _by_hand(listing: Listing) -> str:
@@ -152,7 +168,7 @@ def _stage_release(
     if listing and (difference := listing.difference(manifest)):
         raise HyperbenchError(f"It is not the catalog's: {difference}.")
     if listing and not listing.has_features_of(manifest):
-        raise HyperbenchError("Its features are not the pinned ones.")
+        raise HyperbenchError("Its features or text are not the pinned ones.")
     parts = [
         fetcher.get(Upstream(name=name, **record.model_dump()), on_mirrors(name), attempt.downloads)[0]
         for name, record in index.parts.items()

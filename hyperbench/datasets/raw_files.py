@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
@@ -13,6 +14,8 @@ from hyperbench.datasets.catalog import Upstream
 from hyperbench.datasets.pinned_members import member_fault
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import progress
+
+_PAGE = re.compile(rb"(?is)(\xef\xbb\xbf)?(\s|<\?xml.*?>|<!--.*?-->)*+<(!doctype\s+html|html|head|body)\b")
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
@@ -75,8 +78,18 @@ def record_all(files: Mapping[str, Path]) -> dict[str, FileRecord]:
             over.set()
 
 
+def not_data(start: bytes) -> str | None:
+    """Why a file that begins so is not data. Hosts serve errors and log-in forms with status 200."""
+    if not start:
+        return "it is empty"
+    return "it is a web page, such as an error or a log-in form" if _PAGE.match(start) else None
+
+
 def mismatch(path: Path, found: FileRecord, expected: Upstream) -> str | None:
     """How the file at `path`, which hashed to `found`, differs from what is expected of it."""
+    with path.open("rb") as file:
+        if not expected.vouched and (fault := not_data(file.read(1024))):
+            return fault
     if expected.size not in (None, found.size):
         return f"it has {found.size:,} bytes instead of {expected.size:,}"
     if expected.sha256 not in (None, found.sha256):

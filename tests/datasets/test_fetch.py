@@ -228,3 +228,12 @@ def test_one_missing_file_stops_the_rest_and_what_came_is_kept(server, many):
     server.faults.clear()
     many()
     assert server.requests.count(("f0", None)) == 1
+
+
+def test_a_web_page_costs_neither_the_next_location_nor_the_bytes_so_far(server, folder):
+    server.files["f"], url, page = BODY, f"{server.url}/f", (200, {}, b"<html>Busy</html>")
+    server.faults["f"].extend(["cut", page, page])
+    with pytest.raises(HyperbenchError, match="a web page"):
+        fetch.Fetcher().get(UNPINNED, [url], folder)
+    assert fetch.Fetcher().get(UNPINNED, [url, url], folder)[0].read_bytes() == BODY
+    assert server.requests[-1] == ("f", "bytes=2000-")

@@ -92,6 +92,34 @@ def test_a_large_download_needs_the_command(recipe, server, raw, bound, size):
     assert api.download("small").manifest.counts.num_hyperedges == 60
 
 
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b"\n<!-- x -->\n<!DOCTYPE HTML><p>Sign in", "is a web page"),
+        (b"", "is empty"),
+        (b'{"error": "quota"}', "hyperedges-small"),
+    ],
+)
+def test_an_error_with_status_200_is_not_kept(recipe, server, raw, leftovers, body, cause):
+    recipe(files=[{"name": raw.name, "url": f"{server.url}/{raw.name}"}])
+    server.faults[raw.name].append((200, {}, body))
+    with pytest.raises(HyperbenchError, match=cause):
+        api.download("small")
+    assert not leftovers()
+    assert api.download("small").manifest.counts.num_hyperedges == 60
+
+
+def test_force_fetches_a_large_unpinned_file_again(recipe, server, raw, monkeypatch, capsys):
+    monkeypatch.setattr("hyperbench.datasets.obtain._QUICKLY_FETCHED", 0)
+    recipe(files=[{"name": raw.name, "url": f"{server.url}/{raw.name}"}])
+    server.faults[raw.name].append((200, {}, b"Try later."))
+    for _ in range(2):
+        with pytest.raises(HyperbenchError):
+            api.download("small")
+    assert len(server.requests) == 1 and "small@1 --force" in capsys.readouterr().err
+    assert api.download("small", force=True).manifest.counts.num_hyperedges == 60
+
+
 def test_files_that_the_user_must_get_come_with_the_next_command(recipe, raw, cli):
     recipe(files=[{"name": raw.name}], obtain="Ask its keeper.")
     message = cli("download", "small").stderr
