@@ -67,7 +67,8 @@ class Builder:
     summary: str
     read: Callable[[Job, Any], Source]
     """Called with an instance of `options`."""
-    terms: Terms
+    terms: Terms | None = None
+    """Of what a synthetic builder makes. Files in a layout may be anybody's: their terms are a recipe's."""
     options: type[Settings] = Settings
     """Each field is a flag of `hyperbench build`. A `Path` field names a further input file."""
     synthetic: bool = False

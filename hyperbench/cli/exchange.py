@@ -35,6 +35,8 @@ def export_command(**arguments: Any) -> None:
 @click.option("--private", is_flag=True, help="The mirror is not public, so restricted data may go there.")
 @click.option("--url", help="Where the release will live, for its metadata.")
 @click.option("--creator", help="Who publishes it, for its metadata. Default: the source's credit.")
+@click.option("--licence", "--license", "licence", help="Of your own data, such as CC-BY-4.0.")
+@click.option("--credit", help="Whom users of your own data should credit.")
 def release_command(**arguments: Any) -> None:
     """Write compressed, hashed files that any static host can serve as a mirror."""
     for path in hyperbench.release(**arguments):

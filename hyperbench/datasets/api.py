@@ -6,7 +6,7 @@ from typing import Any
 
 from hyperbench.archive import layout
 from hyperbench.archive.reader import Archive
-from hyperbench.datasets import catalog
+from hyperbench.datasets import catalog, terms
 from hyperbench.datasets.cache import Slot, slots
 from hyperbench.errors import HyperbenchError, require_known
 
@@ -42,7 +42,8 @@ def build(
 
     if not all(isinstance(path, str | PathLike) for path in paths):
         raise HyperbenchError("A builder takes paths of files. Save a table first, as Parquet or CSV.")
-    return build_named(source, [Path(path) for path in paths], name, options, memory_limit, force=force)
+    archive = build_named(source, [Path(path) for path in paths], name, options, memory_limit, force=force)
+    return terms.corrected(archive)
 
 
 def cached(dataset: StrPath) -> Archive | None:
@@ -52,13 +53,13 @@ def cached(dataset: StrPath) -> Archive | None:
         if listing := catalog.find(name, version):
             return _listed(listing)
         if built := [slot for slot in slots(name) if version in (None, slot.version)]:
-            return Archive.open(built[-1].path)
+            return terms.corrected(Archive.open(built[-1].path))
         if not Path(dataset, layout.MANIFEST).is_file():
             return None
     path = Path(dataset).expanduser()
     if isinstance(dataset, str) and path.name == dataset and not path.exists():
         require_known("dataset", dataset, known_names())
-    return Archive.open(path)
+    return terms.corrected(Archive.open(path))
 
 
 def known_names() -> list[str]:
@@ -75,7 +76,7 @@ def _listed(listing: catalog.Listing) -> Archive | None:
             f"{slot.path} is not the catalog's {slot}: {difference}. "
             f"Replace it with: hyperbench download {slot} --force"
         )
-    return archive
+    return terms.with_terms(archive, listing.terms)
 
 
 def _obtain(reference: str, limit: int | None, *, force: bool) -> Archive:

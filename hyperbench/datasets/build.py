@@ -19,7 +19,7 @@ from hyperbench.archive.manifest import FileRecord, Manifest, Recipe
 from hyperbench.archive.reader import Archive
 from hyperbench.building.assemble import assemble
 from hyperbench.building.source import Builder, Job
-from hyperbench.datasets import catalog
+from hyperbench.datasets import catalog, terms
 from hyperbench.datasets.cache import Attempt, Slot, slots
 from hyperbench.datasets.catalog import Upstream
 from hyperbench.datasets.pinned_members import member_name, unpack_members
@@ -122,13 +122,14 @@ def carry_out(
 
 def _stage(plan: BuildPlan, attempt: Attempt, listing: catalog.Listing | None, job: Job) -> Manifest:
     source = plan.builder.read(job, plan.settings)
+    recipe, made = plan.recipe(source.dropped), plan.builder.terms if plan.builder.synthetic else None
     return assemble(
         source,
         attempt.staging,
         name=attempt.slot.name,
         version=attempt.slot.version,
-        terms=(listing and listing.terms) or plan.builder.terms,
-        recipe=plan.recipe(source.dropped),
+        terms=listing.terms if listing else made or terms.of_inputs(recipe),
+        recipe=recipe,
         synthetic=plan.builder.synthetic,
     )
 

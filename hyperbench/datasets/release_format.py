@@ -65,10 +65,13 @@ def pack(archive: Archive, folder: Path) -> list[Path]:
         pa.CompressedOutputStream(parts, "zstd") as stream,
         tarfile.open(fileobj=stream, mode="w", copybufsize=_BLOCK) as tar,  # type: ignore[call-overload]
     ):
-        for name in (layout.MANIFEST, *manifest.files):
+        entry, content = tarfile.TarInfo(layout.MANIFEST), _stored(manifest)  # With the release's terms.
+        entry.size = len(content)
+        tar.addfile(entry, io.BytesIO(content))
+        for name, record in manifest.files.items():
             entry = tarfile.TarInfo(name)
-            entry.size = (archive.path / name).stat().st_size
-            with (archive.path / name).open("rb") as file:
+            entry.size = record.size
+            with archive.file(name).open("rb") as file:
                 tar.addfile(entry, file)
             advance(entry.size)
     return parts.paths
@@ -103,7 +106,11 @@ def unpack(manifest: Manifest, parts: Iterable[Path], folder: Path) -> None:
         if getattr(error, "errno", None):  # The disk's fault. Arrow's complaints about data have no number.
             raise
         raise HyperbenchError(f"It cannot be unpacked ({error}).") from None
-    (folder / layout.MANIFEST).write_bytes(f"{manifest.model_dump_json(indent=2)}\n".encode())
+    (folder / layout.MANIFEST).write_bytes(_stored(manifest))
+
+
+def _stored(manifest: Manifest) -> bytes:
+    return f"{manifest.model_dump_json(indent=2)}\n".encode()
 
 
 class _PartWriter(io.RawIOBase):

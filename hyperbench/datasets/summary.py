@@ -40,16 +40,7 @@ def details(dataset: str) -> dict[str, Any]:
     fields = manifest.model_dump(mode="json", exclude={"counts", "files"})
     degrees = archive.hypergraph(layout.SOURCE).degrees()
     found = {"path": str(archive.path), "num_isolated_nodes": int((degrees == 0).sum())}
-    return _row(listing_of(archive), archive) | found | fields
-
-
-def listing_of(archive: Archive) -> catalog.Listing | None:
-    """The catalog's entry that this archive is the result of."""
-    manifest = archive.manifest
-    for listing in catalog.listings():
-        if (listing.name, listing.version) == (manifest.name, manifest.version):
-            return None if listing.difference(manifest) else listing
-    return None
+    return _row(catalog.listing_of(archive.manifest), archive) | found | fields
 
 
 def _row(listing: catalog.Listing | None, archive: Archive | None) -> dict[str, Any]:

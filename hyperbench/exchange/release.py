@@ -5,11 +5,11 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
+from hyperbench.archive.manifest import NOT_STATED
 from hyperbench.archive.reader import Archive
-from hyperbench.datasets import catalog, release_format
+from hyperbench.datasets import catalog, release_format, terms
 from hyperbench.datasets.api import StrPath, open_dataset
 from hyperbench.datasets.raw_files import record_all
-from hyperbench.datasets.summary import listing_of
 from hyperbench.datasets.verify import verify
 from hyperbench.errors import HyperbenchError
 from hyperbench.exchange import parquet
@@ -29,25 +29,28 @@ def release(
     private: bool = False,
     url: str | None = None,
     creator: str | None = None,
+    licence: str | None = None,
+    credit: str | None = None,
 ) -> list[Path]:
     """Add the dataset's files to the folder `out`, and return them.
 
     `private` vouches that the mirror is not public. `url` (where the release will live) and `creator`
-    go into the metadata.
+    go into the metadata. `licence` and `credit` state the terms of a dataset that has none: your own.
     """
-    archive = open_dataset(dataset)
+    archive = terms.state(open_dataset(dataset), licence, credit, public=not private)
     manifest, folder = archive.manifest, Path(out).expanduser().resolve()
     name, version = manifest.name, manifest.version
     catalog.parse_reference(f"{name}@{version}")
     if not (manifest.terms.redistributable or private):
+        own = " If you may publish it, give its --licence and --credit." * (manifest.terms == NOT_STATED)
         raise HyperbenchError(
             f"The terms of {name} are not known to allow redistribution (licence: {manifest.terms.licence}). "
-            "For a mirror that only you and others entitled to the data can read, add --private."
+            f"For a mirror that only you and others entitled to the data can read, add --private.{own}"
         )
     if url and not url.startswith(("http://", "https://")):
         raise HyperbenchError(f"The release's URL must start with http:// or https://, unlike {url!r}.")
     index, stem = release_format.index_name(name, version), release_format.stem(name, version)
-    killed = (folder / STAGING).exists()
+    killed = any(folder.glob(f"{STAGING}*"))
     with filling(folder, last=index) as staging:
         if (folder / index).exists():
             raise HyperbenchError(
@@ -62,7 +65,9 @@ def release(
             {path.name: path for path in (*parts, *(staging / table.file for table in tables))}
         )
         today = datetime.now(UTC).date()
-        description = Description(manifest, listing_of(archive), files, tables, today, url, creator, private)
+        description = Description(
+            manifest, catalog.listing_of(manifest), files, tables, today, url, creator, private
+        )
         listed = release_format.Index(
             manifest=manifest, parts={part.name: files[part.name] for part in parts}
         )

@@ -32,7 +32,7 @@ def spy(monkeypatch):
         (job.workspace / "stage.done").write_text("x")
         if read.faults:
             raise read.faults.pop()
-        return cornell.read(job, options)
+        return cornell.read(job, cornell.CornellOptions())
 
     read.jobs, read.faults = [], []
     builder = replace(cornell.BUILDER, read=read, options=Options)

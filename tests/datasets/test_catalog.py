@@ -2,6 +2,7 @@ import hashlib
 
 import pytest
 
+from hyperbench.archive.manifest import NOT_STATED
 from hyperbench.datasets import api, catalog
 from hyperbench.support.plugins import load_plugin
 
@@ -14,6 +15,8 @@ def test_each_recipe_fits_its_builder(path):
     assert builder.options.parse(listing.options).model_dump(include=set(listing.options)) == listing.options
     assert builder.synthetic == listing.synthetic == (not listing.files)
     assert all(file.url or listing.obtain for file in listing.files)
+    assert listing.terms.credit != NOT_STATED.credit
+    assert builder.synthetic or builder.terms is None
     assert listing.synthetic or (listing.personal_data and listing.biases)
     if listing.digest:
         assert all((file.size or file.max_size) and all(file.hashes.values()) for file in listing.files)

@@ -14,7 +14,6 @@ import yaml
 from lxml import etree
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Cut, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
@@ -183,11 +182,5 @@ def _cut(staging: Staging, source: Source) -> Cut:
 BUILDER = Builder(
     summary="The ACL Anthology's papers, grouped by author and cut by real name variants",
     read=read,
-    terms=Terms(
-        licence="ACL's materials: CC BY 4.0 from 2016, CC BY-NC-SA 3.0 before. "
-        "Others' stay with their owners",
-        credit="The ACL Anthology, whose volunteers and authors curated the name variants",
-        url="https://github.com/acl-org/acl-anthology",
-    ),
     options=TextOptions,
 )

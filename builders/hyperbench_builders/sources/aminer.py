@@ -6,7 +6,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import note
@@ -155,10 +154,5 @@ def _tagged_query(options: AminerOptions) -> str:
 BUILDER = Builder(
     summary="AMiner or Open Academic Graph papers, grouped by author",
     read=read,
-    terms=Terms(
-        licence="Reported to be for research use only; not confirmed with the publisher",
-        credit="AMiner: Tang et al., KDD 2008",
-        url="https://www.aminer.org/citation",
-    ),
     options=AminerOptions,
 )

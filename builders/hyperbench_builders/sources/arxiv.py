@@ -7,7 +7,6 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.csv
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.tables.delimited import read_rows
@@ -84,10 +83,5 @@ def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
 BUILDER = Builder(
     summary="ArXiV Archive's per-category tables: papers, grouped by author",
     read=read,
-    terms=Terms(
-        licence="Not stated; arXiv's metadata is reported to be CC0",
-        credit="arXiv, through Geiger's ArXiV Archive, doi 10.5281/zenodo.1463242",
-        url="https://github.com/staeiou/arxiv_archive",
-    ),
     options=TextOptions,
 )

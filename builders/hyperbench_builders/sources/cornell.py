@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph, Rows
@@ -112,6 +111,5 @@ def _names(lines: Lines, classes: np.ndarray) -> list[str]:
 BUILDER = Builder(
     summary="Cornell's text layout: hyperedges-NAME.txt, node-labels-NAME.txt and label-names-NAME.txt",
     read=read,
-    terms=Terms(licence="Not stated", credit="The publisher of the files"),
     options=CornellOptions,
 )

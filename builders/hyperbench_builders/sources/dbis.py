@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.settings import Settings
@@ -60,5 +59,4 @@ def read(job: Job, options: Settings) -> Source:
 BUILDER = Builder(
     summary="DBIS: paper_author.txt, paper_conf.txt and id_conf.txt",
     read=read,
-    terms=Terms(licence="Not stated", credit="DBIS, believed to be from metapath2vec: Dong et al., KDD 2017"),
 )

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from lxml import etree
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.datasets.raw_files import expand
 from hyperbench.errors import HyperbenchError
@@ -177,6 +176,5 @@ def _trees(member: Member, dtd: bytes) -> Iterator[Any]:
 BUILDER = Builder(
     summary="Papers of dblp.xml, grouped by author and labelled by venue",
     read=read,
-    terms=Terms(licence="CC0", credit="The dblp computer science bibliography", redistributable=True),
     options=PaperOptions,
 )

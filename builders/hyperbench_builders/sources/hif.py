@@ -11,7 +11,7 @@ from hyperbench_builders.layouts.documents import json_items
 from hyperbench_builders.layouts.items import SCHEMA
 from hyperbench_builders.readers.own_files import own_files
 from hyperbench_builders.steps.options import OwnOptions
-from hyperbench_builders.steps.own_source import TERMS, own_source
+from hyperbench_builders.steps.own_source import own_source
 from hyperbench_builders.steps.workspace import stage_in
 
 
@@ -36,4 +36,4 @@ def _parts(job: Job, options: HifOptions) -> Iterator[pa.Table]:
         yield from json_items(file, options.label_attribute, bool(options.first_label)).parts
 
 
-BUILDER = Builder("Your own hypergraph, from a Hypergraph Interchange Format file.", read, TERMS, HifOptions)
+BUILDER = Builder("Your own hypergraph, from a Hypergraph Interchange Format file.", read, options=HifOptions)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
@@ -45,10 +44,4 @@ def _features(state: Any) -> sp.csr_array:
 BUILDER = Builder(
     summary="HyperGCN's hypergraph.pickle, features.pickle and labels.pickle",
     read=read,
-    terms=Terms(
-        licence="Apache-2.0",
-        credit="HyperGCN: Yadati et al., NeurIPS 2019",
-        url="https://github.com/malllabiisc/HyperGCN",
-        redistributable=True,
-    ),
 )

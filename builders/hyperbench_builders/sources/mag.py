@@ -8,7 +8,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.tables.dialect import Dialect
@@ -149,11 +148,5 @@ def _reading(options: MagOptions, member: Member) -> Reading | None:
 BUILDER = Builder(
     summary="Microsoft Academic Graph papers, grouped by author",
     read=read,
-    terms=Terms(
-        licence="ODC-BY",
-        credit="Microsoft Academic Graph: Sinha et al., WWW 2015",
-        url="https://zenodo.org/records/2628216",
-        redistributable=True,
-    ),
     options=MagOptions,
 )

@@ -5,7 +5,6 @@ from functools import partial
 
 import pyarrow as pa
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.settings import Settings
@@ -59,9 +58,4 @@ def _lines(member: Member, size: int) -> blocks.Blocks:
 BUILDER = Builder(
     summary="MAG-10: colored-MAG.txt and colored-MAG-description.txt",
     read=read,
-    terms=Terms(
-        licence="Not stated",
-        credit="Amburg, Veldt and Benson, WWW 2020, from the Microsoft Academic Graph",
-        url="https://github.com/nveldt/CategoricalEdgeClustering",
-    ),
 )

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import progress
@@ -136,11 +135,5 @@ def _copy_features(job: Job, papers: int, kept: np.ndarray, out: Path) -> int:
 BUILDER = Builder(
     summary="OGBN-MAG papers, grouped by author and labelled by venue",
     read=read,
-    terms=Terms(
-        licence="ODC-BY",
-        credit="Open Graph Benchmark: Hu et al., NeurIPS 2020",
-        url="http://snap.stanford.edu/ogb/data/nodeproppred/mag.zip",
-        redistributable=True,
-    ),
     options=YearOptions,
 )

@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import note
@@ -117,8 +116,5 @@ def _query(options: OpenAlexOptions, date: str) -> str:
 BUILDER = Builder(
     summary="OpenAlex works, grouped by author",
     read=read,
-    terms=Terms(
-        licence="CC0", credit="OpenAlex", url="https://openalex.s3.amazonaws.com/", redistributable=True
-    ),
     options=OpenAlexOptions,
 )

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Cut, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph, Rows
@@ -131,9 +130,4 @@ def _fingerprints(members: Rows) -> np.ndarray:
 BUILDER = Builder(
     summary="A dataset of the PCL paper's release: NAME_X_vec.pt, NAME_Y.pt, NAME_E.pt, NAME_split_E.pickle",
     read=read,
-    terms=Terms(
-        licence="Not stated; the terms of each dataset's own source apply",
-        credit="Kim, Lee, Kim, Park, Hwang and Shin, Data Mining and Knowledge Discovery, 2023",
-        url="https://github.com/kswoo97/pcl",
-    ),
 )

@@ -3,7 +3,7 @@
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench_builders.layouts.dispatch import stage_items, with_partners
 from hyperbench_builders.layouts.options import LayoutOptions
-from hyperbench_builders.steps.own_source import TERMS, own_source
+from hyperbench_builders.steps.own_source import own_source
 from hyperbench_builders.steps.workspace import stage_in
 
 
@@ -16,7 +16,6 @@ def read(job: Job, options: LayoutOptions) -> Source:
 BUILDER = Builder(
     "Your own hypergraph: a table, a hyperedge a line, hMETIS, a matrix and more.",
     read,
-    TERMS,
-    LayoutOptions,
+    options=LayoutOptions,
     complete=with_partners,
 )

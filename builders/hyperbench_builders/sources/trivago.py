@@ -9,7 +9,6 @@ import numpy as np
 import scipy.sparse as sp
 from pydantic import Field
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import note
@@ -115,10 +114,5 @@ def _properties(staging: Staging, num_nodes: int) -> sp.csr_array | None:
 BUILDER = Builder(
     summary="Hotels of the RecSys Challenge 2019, grouped by user or session",
     read=read,
-    terms=Terms(
-        licence="Not established",
-        credit="trivago, RecSys Challenge 2019",
-        url="https://recsys2019data.trivago.com/",
-    ),
     options=TrivagoOptions,
 )

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
@@ -62,9 +61,4 @@ def _country(member: Member) -> tuple[str, sp.csc_array]:
 BUILDER = Builder(
     summary="Hotels by session, from HyperCutMatch's trivago_countries_N_lcc.mat",
     read=read,
-    terms=Terms(
-        licence="MIT for the repository that holds the files; Trivago's own terms are not established",
-        credit="trivago's RecSys Challenge 2019, as prepared in Veldt's HyperCutMatch",
-        url="https://github.com/nveldt/HyperCutMatch",
-    ),
 )

@@ -2,15 +2,12 @@
 
 from dataclasses import replace
 
-from hyperbench.archive.manifest import Terms
 from hyperbench.building.source import Source
 from hyperbench_builders.steps.id_map import to_source
 from hyperbench_builders.steps.options import OwnOptions
 from hyperbench_builders.steps.own_features import with_features
 from hyperbench_builders.steps.own_labels import stage_labels
 from hyperbench_builders.steps.workspace import Staging
-
-TERMS = Terms(licence="not stated", credit="The owner of the input files")
 
 
 def own_source(staging: Staging, options: OwnOptions, labels: str | None = None) -> Source:

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hyperbench.archive.manifest import Terms
-from hyperbench.datasets.catalog import Listing, in_units
+from hyperbench.datasets.catalog import in_units
 from hyperbench.errors import HyperbenchError
 from hyperbench.leaderboard import ranking
 from hyperbench.leaderboard.board import Board
@@ -18,7 +17,6 @@ from hyperbench.leaderboard.ranking import Row, Standings
 from hyperbench.leaderboard.render import formats, plot, records, sheets
 from hyperbench.methods.registry import get_method, is_built_in
 from hyperbench.support import files
-from hyperbench.support.plugins import load_plugin
 from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 
 MARK = "<!-- Written by `hyperbench leaderboard build`. Edits are lost. -->"
@@ -65,7 +63,6 @@ def page(board: Board, repository: str | None = None) -> str:
         },
         tracks=TRACKS,
         pair_protocols=list(PAIR_PROTOCOLS),
-        terms_of=_terms,
         in_units=in_units,
         formats=formats,
         plot=plot,
@@ -103,10 +100,6 @@ def _methods(board: Board, tables: Sequence[Standings]) -> list[MethodPage]:
         marks = [mark for mark in board.plan.marks(entry) if mark != "uncut"]
         pages.append(MethodPage(entry, entry.description or summary, marks, rows))
     return pages
-
-
-def _terms(listing: Listing) -> Terms:
-    return listing.terms or load_plugin("builder", listing.builder).terms
 
 
 def _render(template: str, **values: object) -> str:
