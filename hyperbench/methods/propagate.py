@@ -22,6 +22,8 @@ from hyperbench.support.settings import Settings
 from hyperbench.training.method import Method, Run
 from hyperbench.training.tiles import Tiles
 
+_CENTRED_ON = 8
+"""The most chunks of rows that a mean is taken over."""
 BUDGET = 68
 """Designs and settings compared on validation queries for clustering; for disambiguation, 52."""
 FOR_CLUSTERING = {
@@ -66,14 +68,20 @@ def propagate(run: Run, output: Callable[[int], np.ndarray] | None = None) -> np
         for write, blocks in zip(writers, tiles.sections, strict=True):
             with reusing_buffers():
                 write(tiles, blocks)
-        # Ids are shuffled, so the first rows are a fair sample.
-        centres = [unit(x).mean(0) for x in tiles.rows(tiles.chunks[0]).split(widths, 1)]
+        sample = tiles.chunks[:: len(tiles.chunks) // _CENTRED_ON + 1]
+        centres = [
+            torch.stack([unit(tiles.rows(rows, blocks)).sum(0) for rows in sample]).sum(0)
+            / sum(rows.stop - rows.start for rows in sample)
+            for blocks in tiles.sections
+        ]
+        return tiles.finish(
+            lambda rows: torch.cat([*map(_scaled, rows.split(widths, 1), centres, shares)], 1)
+        )
 
-        def scale(rows: Tensor) -> Tensor:
-            each = zip(rows.split(widths, 1), centres, shares, strict=True)
-            return torch.cat([unit(unit(x).sub_(centre)).mul_(part**0.5) for x, centre, part in each], 1)
 
-        return tiles.finish(scale)
+def _scaled(x: Tensor, centre: Tensor, share: float) -> Tensor:
+    """Centred, with squared length `share`. A zero row, as of a node in no hyperedge, stays like no other."""
+    return unit(unit(x).addcmul_(x.any(1, keepdim=True).float(), centre, value=-1)).mul_(share**0.5)
 
 
 def _structure(run: Run, tiles: Tiles, blocks: list[slice]) -> None:
