@@ -1,7 +1,7 @@
 """How good the suggestions of `similar` are.
 
 python benchmarks/similar.py hyperedges acl
-python benchmarks/similar.py nodes dblp mag-10 walmart-trips --methods propagate cleora
+python benchmarks/similar.py nodes dblp mag-10 walmart-trips
 
 `hyperedges` gives hit rates on the test queries of disambiguation, as a user meets them: every hyperedge is
 a candidate, and a tie counts against the answer. `nodes` compares methods on clustering's validation queries.
@@ -49,7 +49,7 @@ if __name__ == "__main__":
     parser.add_argument("kind", choices=["hyperedges", "nodes"])
     parser.add_argument("datasets", nargs="+")
     parser.add_argument(
-        "--methods", nargs="+", default=["random", "weighted-neighbours", "cleora", "propagate"]
+        "--methods", nargs="+", default=["random", "weighted-neighbours", "cleora", "propagate", "pcl-plus"]
     )
     arguments = parser.parse_args()
     for name in arguments.datasets:

@@ -16,7 +16,8 @@ from hyperbench.names import TASKS
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.observed import Observed
 
-DEFAULT_METHOD = "propagate"
+DEFAULT_METHOD = "pcl-plus"
+"""The best on the validation queries of clustering; benchmarks/similar.py compares them."""
 
 
 def embed(

@@ -53,8 +53,8 @@ def similar(
     text = keeps_text(data, reading, hyperedge) or as_integers(known) is None
     places = np.argsort(id_order(known))
 
-    def best(candidates: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
-        first = np.lexsort((places[candidates], -scores))[:top]
+    def best(candidates: np.ndarray, scores: np.ndarray, *ties: np.ndarray) -> pd.DataFrame:
+        first = np.lexsort((places[candidates], *ties, -scores))[:top]
         names = as_index(known.take(candidates[first]), text=text)
         return pd.DataFrame({SOURCE_ID: names, "score": scores[first].astype(float)})
 
@@ -63,7 +63,10 @@ def similar(
             embedder(method or DEFAULT_METHOD, own.name, settings, seed, device)(own), queries
         )
         others = np.setdiff1d(_informed(own), queries)
-        return best(others, scores[others])
+        # The nodes of a small component have one direction, and only rounding would order them.
+        return best(
+            others, scores[others].astype(float).round(4), -_together(own.hypergraph, queries)[others]
+        )
     listings = overlaps(own.hypergraph, queries) if overlapping else duplicates(own, queries)
     frames = []
     for query, listing in zip(as_index(known.take(queries), text=text), listings, strict=True):
@@ -96,6 +99,12 @@ def overlaps(hypergraph: Hypergraph, queries: np.ndarray) -> Iterator[tuple[np.n
         touching = hypergraph.memberships.take(nodes).indices
         others, shared = np.unique(touching[touching != query], return_counts=True)
         yield others, shared / (sizes[query] + sizes[others] - shared)
+
+
+def _together(hypergraph: Hypergraph, queries: np.ndarray) -> np.ndarray:
+    """For each node, how often it is in a hyperedge with one of `queries`."""
+    theirs = hypergraph.memberships.take(queries).indices
+    return np.bincount(hypergraph.members.take(theirs).indices, minlength=hypergraph.num_nodes)
 
 
 def _informed(own: OwnData) -> np.ndarray:

@@ -25,6 +25,11 @@ def test_three_baskets():
     assert found["source_id"][0] == "b"
 
 
+def test_within_a_small_component_the_closest_companion_comes_first():
+    baskets = [["a", "z"], ["a", "z", "m"], ["m", "b"], ["x", "y"]]
+    assert hyperbench.similar(baskets, "a", top=3)["source_id"].tolist() == ["z", "m", "b"]
+
+
 def test_a_duplicate_shares_neighbours_and_no_node(capsys):
     found = hyperbench.similar(AUTHORS, ["ann", "ed"], hyperedge=True)
     assert found[["query", "source_id"]].to_numpy().tolist() == [["ann", "a. n."], ["ann", "di"]]

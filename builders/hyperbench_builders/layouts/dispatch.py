@@ -3,7 +3,6 @@
 Content decides. Where it allows two readings, the user is asked; nothing is guessed.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -30,7 +29,7 @@ _SAMPLE = 1 << 22
 _BENSON = re.compile(r"(.*?)(nverts|simplices|times)(\.txt.*)", re.IGNORECASE)
 _BESIDE = re.compile(r"(readme|licen[cs]e).*|.*times\.txt|.*(-labels|label-names|node-names)\b.*\.txt")
 """What Benson's and Cornell's folders hold beside the hypergraph."""
-_BINARY = re.compile(rb"[\0-\x08\x0e-\x19]")
+_JSON_INSIDE = re.compile(rb'^\s*\[?\{\s*"[^"]*"\s*:', re.MULTILINE)
 _MARKUP = re.compile(
     rb"\s*(<[?!]|<\w+[\s>]|[*@](vertices|network|relation)|(di)?graph\s*\w*\s*[\[{]|%PDF)", re.I
 )
@@ -112,11 +111,7 @@ def _by_content(file: OwnFile, options: LayoutOptions, tally: Tally) -> Items | 
     if JSON.match(head):
         return json_items(file)
     parquet = head.startswith(b"PAR1")
-    if (
-        not parquet
-        and _BINARY.search(head)
-        and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    ):
+    if not parquet and not file.is_text():
         raise unsupported(file.origin)
     if options.layout in ("matrix", "index") or (parquet and options.layout in ("lines", "hmetis")):
         raise HyperbenchError(f"{file.origin} cannot be read with --layout {options.layout}. Leave that out.")
@@ -137,6 +132,8 @@ def _by_shape(file: OwnFile, options: LayoutOptions, tally: Tally) -> Items:
     layout, head = options.layout, file.head(_SAMPLE)
     if layout == "auto" and _MARKUP.match(head):
         raise unsupported(file.origin)
+    if layout == "auto" and _JSON_INSIDE.search(head[: 1 << 12]):
+        raise HyperbenchError(f"{file.origin} has JSON below other text. Remove what is around the JSON.")
     if layout == "auto" and file.name.endswith((".hgr", ".hmetis")):
         layout = "hmetis"
     sample = Lines.of(head if len(head) < _SAMPLE else head.rpartition(b"\n")[0], file.origin).filled()

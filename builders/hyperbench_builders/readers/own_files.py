@@ -1,5 +1,7 @@
 """A user's files one by one, each on disk, for readers that seek or map."""
 
+import codecs
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -12,6 +14,7 @@ from hyperbench_builders.readers.containers import Member, members, plain_name
 
 MAX_WHOLE = 2_000_000_000
 """Bytes of a file that is read whole."""
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
 _PACKED: tuple[str, ...] = (".zip", ".tar", ".tgz", ".7z", ".xz", ".bz2", ".zst")
 _PACKED += tuple(f".{kind}.gz" for kind in ("tar", "parquet", "npy", "mat", "pt"))
 
@@ -29,6 +32,11 @@ class OwnFile:
     def head(self, size: int = 1 << 12) -> bytes:
         with closing(members([self.path])) as found:
             return next(found).stream.read(size)
+
+    def is_text(self) -> bool:
+        """In any encoding."""
+        head = self.head()
+        return head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or not _CONTROL.search(head)
 
     def whole(self, limit: int = MAX_WHOLE) -> bytes:
         with closing(members([self.path])) as found:

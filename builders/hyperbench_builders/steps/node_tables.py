@@ -12,6 +12,11 @@ def node_table(file: OwnFile, options: OwnOptions, **wanted: str) -> tuple[Table
 
     With `--no-header`, the table may still have a header with the default names.
     """
+    if not file.is_text() and not file.head().startswith(b"PAR1"):
+        raise HyperbenchError(
+            f"{file.origin} is not a CSV, TSV or Parquet table. Labels and text must be one, with a column "
+            "of node ids. Features may also be a matrix: .npy, .npz, .pt, .mtx or .mat."
+        )
     columns = {"node": options.node_column, **wanted}
     header = [name if options.header or not name.isdigit() else default for default, name in columns.items()]
     # What `embed` wrote has its ids under this name.

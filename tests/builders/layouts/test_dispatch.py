@@ -235,6 +235,7 @@ REFUSED = {
     "book.xlsx": (lambda path: zipfile.ZipFile(path, "w").close(), "not supported"),
     "graph.xml": (text('<?xml version="1.0"?>\n<graphml a="b">\n</graphml>'), "not supported"),
     "other.json": (text('{"nodes": [1], "links": [2]}'), "not supported"),
+    "fenced.json": (text('// made by hand\n{"a": [1, 2], "b": [2]}'), "JSON below other text"),
     "code.pickle": (text(pickle.dumps(gzip.open)), "not plain data.*These layouts"),
     "authors.csv": (text("node,hyperedge\np1,A1; A2\np2,A2; A3\n"), "--split-hyperedges ';'"),
     "items.csv": (text('hyperedge,node\n1,"a,b"\n1,a\n2,b\n2,"b,c,a"\n'), "--split-nodes ','"),

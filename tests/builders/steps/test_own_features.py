@@ -78,3 +78,8 @@ def test_text_beside_other_columns_must_be_named_and_may_not_be_the_class(tmp_pa
     assert column(build(tmp_path, path, text_column="title", **options).text, "text")[2] == "paper 10"
     with pytest.raises(HyperbenchError, match="give away"):
         build(tmp_path, path, text_column="venue", **options)
+
+
+def test_a_file_of_another_kind_is_told_which_are_read(tmp_path):
+    with pytest.raises(HyperbenchError, match=r"Parquet table.*\.npy"):
+        build(tmp_path, write(tmp_path / "x.rds", b"X\n\0\0\0\3"))
