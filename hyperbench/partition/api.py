@@ -1,6 +1,5 @@
 """Dividing a hypergraph's nodes into balanced partitions that cut few hyperedges."""
 
-from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 
@@ -8,8 +7,7 @@ import numpy as np
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.support.claims import claim
-from hyperbench.support.places import caches, own
+from hyperbench.support.derived import derived
 from hyperbench.support.progress import progress
 from hyperbench.tasks.observed import Observed
 
@@ -29,18 +27,13 @@ def partition(task: Observed, count: int) -> np.ndarray:
     _require_count(count, hypergraph.num_nodes)
     if count == 1:
         return partition_hypergraph(hypergraph, count)
-    folder, name = f"partitions/{task.digest}", f"{task.view}-{count}-v{VERSION}"
-    paths = [cache / folder / f"{name}.npz" for cache in caches(folder)]
-    if (parts := _read(paths, hypergraph.num_nodes, count)) is not None:
-        return parts
-    with claim(own(folder) / name, f"the partitions of {task.dataset}") as turn:
-        if (parts := _read(paths, hypergraph.num_nodes, count)) is None:
-            with progress(f"Partitioning {task.dataset} into {count}", None):
-                parts = partition_hypergraph(hypergraph, count)
-            with suppress(OSError):  # A full disk costs only the next run's time.
-                np.savez(turn.folder / "parts.npz", parts=parts)
-                (turn.folder / "parts.npz").replace(paths[0])
-    return parts
+
+    def write(path: Path) -> None:
+        with progress(f"Partitioning {task.dataset} into {count}", None):
+            np.save(path, partition_hypergraph(hypergraph, count))
+
+    name = f"{task.view}-{count}-v{VERSION}"
+    return derived(f"partitions/{task.digest}", name, f"the partitions of {task.dataset}", write).copy()
 
 
 def partition_hypergraph(hypergraph: Hypergraph, count: int) -> np.ndarray:
@@ -62,13 +55,3 @@ def _require_count(count: int, num_nodes: int) -> None:
             f"Cannot divide {num_nodes:,} nodes into {count!r} partitions. "
             f"Choose a whole number from 1 to {num_nodes:,}."
         )
-
-
-def _read(paths: list[Path], num_nodes: int, count: int) -> np.ndarray | None:
-    """The first cached copy that is whole. An .npz has a checksum, and damage shows as nearly any error."""
-    for path in paths:
-        with suppress(Exception), path.open("rb") as file:
-            parts = np.load(file)["parts"]
-            if (parts.shape, parts.dtype, parts.min(), parts.max()) == ((num_nodes,), np.int32, 0, count - 1):
-                return parts
-    return None

@@ -1,10 +1,10 @@
 """Columns made from the hypergraph alone, by Cleora's rounds, which stand in for missing features."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock
 from torch import Tensor
 
 from hyperbench.hypergraph import Features, Hypergraph
@@ -12,6 +12,7 @@ from hyperbench.nn.cpu.backend import reusing_buffers
 from hyperbench.nn.diffusion import Smoothing
 from hyperbench.nn.layers import linear, unit
 from hyperbench.support import files
+from hyperbench.support.derived import derived
 from hyperbench.support.progress import progress
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.observed import Observed
@@ -55,14 +56,11 @@ def features_or_structure(task: Observed) -> Features:
     """The task's features. If it has none, the same `WIDTH` columns for every method and seed."""
     if task.features is not None:
         return task.features
-    path = files.home() / "structure" / task.digest / f"{task.view}-v{VERSION}.npy"
     shape = task.hypergraph.num_nodes, WIDTH
-    files.make_room(path)
-    with FileLock(path.with_suffix(".lock")):
-        try:
-            return np.asarray(np.load(path, "r")).reshape(shape)
-        except (FileNotFoundError, ValueError, EOFError):  # Absent or damaged.
-            files.require_space(path.parent, 2 * WIDTH * shape[0], "the structural columns")
-            with files.atomic(path) as temporary:
-                cleora(task.hypergraph, np.lib.format.open_memmap(temporary, "w+", "f2", shape), ROUNDS, 0)
-        return np.asarray(np.load(path, "r"))
+
+    def write(path: Path) -> None:
+        files.require_space(path.parent, 2 * WIDTH * shape[0], "the structural columns")
+        cleora(task.hypergraph, np.lib.format.open_memmap(path, "w+", "f2", shape), ROUNDS, 0)
+
+    name = f"{task.view}-v{VERSION}"
+    return derived(f"structure/{task.digest}", name, f"the structural columns of {task.dataset}", write)
