@@ -10,11 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 from pydantic import computed_field
 
-from hyperbench.archive import layout
 from hyperbench.archive.manifest import Record
 from hyperbench.archive.reader import Archive, Pairs
 from hyperbench.datasets.api import open_dataset
-from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.search_shortcuts import search_shortcuts
 from hyperbench.hypergraph import Features, Rows, chunks
 from hyperbench.names import SPLITS
@@ -127,7 +125,7 @@ def _leaks(checks: dict[str, bool], shortcuts: dict[str, float], limits: dict[st
 
 def _audit(archive: Archive, task: TaskData, protocol: str, one_hot: Features | None) -> ProtocolAudit:
     answers = task._answers
-    folds = [_read_fold(task, protocol, fold, len(answers)) for fold in task.folds]
+    folds = [_read_fold(task, protocol, fold) for fold in task.folds]
     checks, tests = check_folds(task.spec, answers, folds), [fold["test"] for fold in folds]
     shortcuts, margin = shortcut_aps(task.spec, archive.hypergraph(task.spec.view), tests), _margin(tests)
     structural = 1.0 if protocol in task.unreported else PAIR_PROTOCOLS[protocol].audit_limit
@@ -144,15 +142,8 @@ def _audit(archive: Archive, task: TaskData, protocol: str, one_hot: Features | 
     )
 
 
-def _read_fold(task: TaskData, protocol: str, fold: int, width: int) -> Fold:
-    pairs = {split: task.pairs(split, protocol, fold, labels=True) for split in SPLITS}
-    for split, some in pairs.items():
-        if any(((ids < 0) | (ids >= width)).any() for ids in (some.left, some.right)):
-            raise HyperbenchError(
-                f"{layout.pairs(task.name, protocol, fold, split)} of {task.dataset} is damaged: it has ids "
-                "that do not exist. Download or build it again."
-            )
-    return pairs
+def _read_fold(task: TaskData, protocol: str, fold: int) -> Fold:
+    return {split: task.pairs(split, protocol, fold, labels=True) for split in SPLITS}
 
 
 def _margin(tests: list[Pairs]) -> float:

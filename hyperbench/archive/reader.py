@@ -175,8 +175,8 @@ class Archive:
         self.require(layout.LABELS, len(labels) == self.manifest.counts.num_nodes, _LENGTH)
         return labels
 
-    def pairs(self, task: str, protocol: str, fold: int, split: str, ends: int | None = None) -> Pairs:
-        """`ends` is the number of nodes or hyperedges that they are drawn from."""
+    def pairs(self, task: str, protocol: str, fold: int, split: str) -> Pairs:
+        """The task knows the bound of their ids, and checks it."""
         import pyarrow.parquet as pq  # A fifth of a second that `load` should not pay.
 
         name = layout.pairs(task, protocol, fold, split)
@@ -184,9 +184,7 @@ class Archive:
         self._require_unreplaced(name)
         # Not `to_numpy`, which imports pandas.
         columns = [np.from_dlpack(table[column].combine_chunks()) for column in ("left", "right", "label")]
-        for ids, stop in zip(columns, (ends, ends, 2), strict=True):
-            if stop:
-                self.require_ids(name, ids, stop)
+        self.require_ids(name, columns[2], 2)
         return Pairs(*columns)
 
     def _require_offsets(self, name: str, offsets: np.ndarray, count: int, total: int) -> None:

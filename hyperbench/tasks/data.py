@@ -156,7 +156,9 @@ class TaskData:
             raise HyperbenchError(f"There is no fold {fold!r}: folds run from 0 to {NUM_FOLDS - 1}.")
         counts = self._archive.manifest.tasks[self.name].counts
         ends = counts.num_hyperedges if self.spec.of_hyperedges else counts.num_nodes
-        pairs = self._archive.pairs(self.name, protocol, fold, split, ends)
+        pairs = self._archive.pairs(self.name, protocol, fold, split)
+        for ids in (pairs.left, pairs.right):
+            self._archive.require_ids(layout.pairs(self.name, protocol, fold, split), ids, ends)
         return pairs if labels or split != "test" else replace(pairs, label=None)
 
     def nodes_of(self, ids: np.ndarray) -> Rows:

@@ -129,5 +129,5 @@ def test_one_planted_row_is_caught(sound, tmp_path, task, fault, check):
 
 def test_an_id_out_of_range_is_reported_as_damage(sound, tmp_path):
     place = ("disambiguation", "paper", 0, "test")
-    with pytest.raises(hyperbench.HyperbenchError, match="ids that do not exist"):
+    with pytest.raises(hyperbench.HyperbenchError, match="is damaged: it has an id outside"):
         leaks(planted(sound, tmp_path, {place: with_row(sound.pairs(*place), 10**6, 0, 0)}))
