@@ -37,7 +37,7 @@ METHODS = [
         compute=rerank,
         config=RerankConfig,
         tasks=("disambiguation",),
-        budget=52,
+        budget=55,
         embeds=False,
     )
 ]

@@ -8,7 +8,8 @@ from hyperbench.methods.rerank.retriever import AT_ONCE, WALKS, WORDS, Retriever
 
 _UNEVEN = np.r_[WALKS, WORDS]
 """The evidence that is new when the candidate is the query."""
-_JOIN_AMONG = 16
+_SUITORS, _JOIN_AMONG = 32, 16
+"""The lengths of shortlists of which only the best few matter."""
 
 
 def with_none(scores: np.ndarray) -> np.ndarray:
@@ -37,7 +38,7 @@ def contest(
     added = np.zeros((*evidence.shape[:2], len(_UNEVEN) + 6), np.float32)
     totals = logsumexp(with_none(scores), axis=1)
     for part in chunks(len(ids), AT_ONCE):
-        suitors, theirs = retriever(ids[part], shortlists.shape[1] // 2)
+        suitors, theirs = retriever(ids[part], _SUITORS)
         inside = (part.start <= places) & (places < part.stop)
         row, column, place = rows[inside], columns[inside], places[inside] - part.start
         rivals, is_query = scored(scorer, suitors, theirs)[place], suitors[place] == queries[row, None]

@@ -25,12 +25,12 @@ _MOST_COPIES, _MOST_INCIDENCES = 8, 2**26
 
 
 class RerankConfig(Settings):
-    shortlist: int = Field(64, ge=4, le=1024, description="The candidates that are ranked for a query.")
+    shortlist: int = Field(128, ge=4, le=1024, description="The candidates that are ranked for a query.")
     cuts: int = Field(
         4000, ge=0, description="Fresh cuts to learn from. With 0, the first stage ranks alone."
     )
     natural: float = Field(0.33, ge=0, le=1, description="The share of them that are lopsided and topical.")
-    joins: int = Field(2, ge=0, description="Times to join likely halves, cut them afresh and learn again.")
+    joins: int = Field(3, ge=0, description="Times to join likely halves, cut them afresh and learn again.")
     contested: int = Field(6, ge=0, description="The best candidates, whose own shortlists are consulted.")
 
 
