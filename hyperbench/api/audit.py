@@ -105,13 +105,13 @@ def audit(dataset: str | PathLike[str], *, partitions: int | None = None) -> Aud
 
 
 def _audit_search(task: TaskData) -> SearchAudit:
-    shortcuts, random, limit = search_shortcuts(task)
+    shortcuts, random, limits = search_shortcuts(task)
     searches = [task.search(split, labels=True) for split in SPLITS]
     answers = np.concatenate([search.candidates[np.asarray(search.groups) >= 0] for search in searches])
     checks = {"disjoint splits": len(distinct(answers)) == len(answers)}
     if task.features is not None and not task._archive.manifest.synthetic:
         checks["no labels among the features"] = not find_label_columns(task.features, task._archive.labels())
-    leaks = _leaks(checks, shortcuts, dict.fromkeys(shortcuts, limit))
+    leaks = _leaks(checks, shortcuts, limits)
     return SearchAudit(shortcuts=shortcuts, random=random, checks=checks, leaks=leaks)
 
 

@@ -12,11 +12,11 @@ from hyperbench.tasks.pair_keys import subset
 _SCORES, _FEWEST_QUERIES, _MOST_QUERIES = 2**25, 100, 500
 """A shortcut is scored on a sample of the queries, which gives about that many scores."""
 NEAR_CHANCE = 0.02
-"""How far above a random order a shortcut may score, besides four standard errors."""
+"""How far above a random order a shortcut may score, besides four standard errors of their difference."""
 
 
-def search_shortcuts(task: TaskData) -> tuple[dict[str, float], float, float]:
-    """Each shortcut's test AP, in its better direction; the AP of a random order; and the most allowed."""
+def search_shortcuts(task: TaskData) -> tuple[dict[str, float], float, dict[str, float]]:
+    """Each shortcut's test AP, in its better direction; the AP of a random order; and each one's limit."""
     search = task.search("test", labels=True)
     count = min(max(_SCORES // len(search.candidates), _FEWEST_QUERIES), _MOST_QUERIES)
     search = replace(search, queries=subset(search.queries, count, "audit"))
@@ -28,11 +28,14 @@ def search_shortcuts(task: TaskData) -> tuple[dict[str, float], float, float]:
         own = values[search.columns, None] * apart
         return rank(search, lambda rows: sign * np.abs(values - own[rows]), ()).ap
 
-    shortcuts = {
-        f"{name}{' distance' * apart}": max(float(aps(values, apart, sign).mean()) for sign in (1, -1))
+    found = {
+        f"{name}{' distance' * apart}": max((aps(values, apart, sign) for sign in (1, -1)), key=np.mean)
         for name, values in (("id", search.candidates), (task.spec.measure, sizes))
         for apart in (False, True)
     }
     random = aps(draws.permutation(len(sizes), "audit"), True, 1)
-    limit = random.mean() + NEAR_CHANCE + 4 * random.std() / np.sqrt(len(random))
-    return shortcuts, float(random.mean()), float(limit)
+    limits = {
+        name: float(random.mean() + NEAR_CHANCE + 4 * (each - random).std() / np.sqrt(len(each)))
+        for name, each in found.items()
+    }
+    return {name: float(each.mean()) for name, each in found.items()}, float(random.mean()), limits

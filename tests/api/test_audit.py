@@ -78,7 +78,11 @@ def test_unshuffled_ids_are_caught(tmp_path, monkeypatch, cli):
 
 
 def test_degrees_that_tell_the_class_are_caught_under_search(tmp_path):
-    source = Source(GRAPH, GRAPH.degrees() * 2 + np.arange(189) % 2)
+    degrees = np.arange(240) // 30 + 1
+    nodes = np.repeat(np.arange(240), degrees)
+    source = Source(
+        hyperbench.Hypergraph.from_incidences(nodes, np.arange(len(nodes)) // 3, 240, 360), degrees
+    )
     assert "clustering/search: degree distance scores" in leaks(assembled(source, tmp_path / "out").path)
 
 
