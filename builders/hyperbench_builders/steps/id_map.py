@@ -104,7 +104,9 @@ def _choose_classes(staging: Staging, nodes: str, options: ClassOptions | None) 
 
 def _column(file: Path, name: str) -> np.ndarray:
     with pq.ParquetFile(file) as table:
-        return np.require(table.read([name])[name].to_numpy(), requirements="W")
+        # Older PyArrow cannot read a file without row groups.
+        rows = table.read([name]) if table.num_row_groups else table.schema_arrow.empty_table()
+        return np.require(rows[name].to_numpy(), requirements="W")
 
 
 def _labels(staging: Staging, node_file: Path) -> tuple[np.ndarray | None, list[str] | None]:
