@@ -30,11 +30,12 @@ class Module(torch.nn.Linear):
     [
         (["--method", "cleora"], 1),
         (["--method", "cleora", "--uncut"], 2),
-        (["--method", "pcl", "--set", "epochs=1"], 2),
+        (["--method", "pcl", "--set", "epochs=1", "--set", "published=true"], 2),
         (
             [
                 "--method",
                 "pcl",
+                "--set=published=true",
                 *(f"--set={key}" for key in ("epochs=1", "drop=.3", "drop_features=.3", "negatives=1")),
             ],
             1,
