@@ -43,6 +43,7 @@ class Task(TaskData):
         """The hypergraph and features as PyG's `HyperGraphData`."""
         from hyperbench.nn.pyg import to_pyg
 
+        self._check_features()
         return to_pyg(self)
 
 

@@ -26,7 +26,6 @@ class TaskGraph(HyperGraphData):
 
 def to_pyg(task: TaskData) -> HyperGraphData:
     """`edge_index` (int64, 2 x incidences) and `x` (dense float32, or None), in memory. No labels."""
-    task._check_features()
     features, x = task.features, None
     if features is not None:
         dense = features.astype(np.float32) if isinstance(features, np.ndarray) else features.toarray()

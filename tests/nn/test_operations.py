@@ -83,7 +83,11 @@ def test_dropping_incidences_keeps_both_directions_in_step(seed):
 @given(seeds)
 def test_thinned_and_masked_features_keep_their_transposes(seed):
     torch.manual_seed(seed)
-    whole = Operator.of(sp.random_array((50, 30), density=0.3, format="csr", dtype=np.float32, rng=seed))
+    whole = Operator.of(
+        sp.random_array(
+            (50, 30), density=0.3, format="csr", dtype=np.float32, random_state=np.random.default_rng(seed)
+        )
+    )
     for changed in (views.drop_entries(whole, 0.4), Inputs(whole).zero_rows(np.arange(20)).values):
         assert 0 < changed.matrix().sum() < whole.matrix().sum()
         assert (changed.matrix() != changed.transpose.matrix().T).nnz == 0

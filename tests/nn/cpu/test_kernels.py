@@ -67,7 +67,11 @@ def test_a_layer_lets_divergence_show():
     x = torch.tensor([[torch.nan], [torch.inf], [-torch.inf], [-1e-6]])
     weight, bias = torch.ones(16, 1), torch.zeros(16)
     torch.testing.assert_close(
-        linear_elu(x, weight, bias), F.elu(x).expand(4, 16), equal_nan=True, atol=0, rtol=1e-6
+        linear_elu(x, weight, bias),
+        F.elu(x.double()).float().expand(4, 16),
+        equal_nan=True,
+        atol=0,
+        rtol=1e-6,
     )
 
 
@@ -75,7 +79,9 @@ def test_a_layer_lets_divergence_show():
 @pytest.mark.usefixtures("threads")
 def test_sparse_products(width):
     """From width 129, the tall side outgrows the cache, and is prefetched."""
-    matrix = sp.random_array((2100, 40), density=0.05, format="csr", dtype=np.float32, rng=0)
+    matrix = sp.random_array(
+        (2100, 40), density=0.05, format="csr", dtype=np.float32, random_state=np.random.default_rng(0)
+    )
     tall, dense = Operator.of(matrix), torch.tensor(matrix.toarray()).double()
     assert_agrees(tall.__matmul__, dense.matmul, (40, width))
     assert_agrees(tall.transpose.__matmul__, dense.T.matmul, (2100, width))
