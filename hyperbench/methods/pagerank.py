@@ -12,20 +12,21 @@ from hyperbench.evaluation.vectors import in_threads
 from hyperbench.hypergraph import Hypergraph, chunks
 from hyperbench.methods.shared.rankings import Listing, rankings
 from hyperbench.methods.shared.tally import best
+from hyperbench.nn.cpu.backend import reusing_buffers
 from hyperbench.nn.sparse import Operator
 from hyperbench.support.progress import progress
 from hyperbench.support.settings import Settings
 from hyperbench.tasks.search import Search
 from hyperbench.training.method import Method, Run
 
-_QUERIES = 32
-"""Walks that are taken together."""
+_MOST_WALKS, _MOST_VALUES = 128, 2**28
+"""Walks are taken together, in a table with a row for each node."""
 
 
 class PageRankConfig(Settings):
-    restart: float = Field(0.15, gt=0, lt=1, description="The chance of going back to the query at a step.")
-    steps: int = Field(16, ge=1, description="The longest walk that is counted.")
-    keep: int = Field(50_000, ge=1, description="The most candidates that are listed for a query.")
+    restart: float = Field(0.05, gt=0, lt=1, description="The chance of going back to the query at a step.")
+    steps: int = Field(32, ge=1, description="The longest walk that is counted.")
+    keep: int = Field(100_000, ge=1, description="The most candidates that are listed for a query.")
 
 
 def pagerank(run: Run) -> Rankings:
@@ -36,14 +37,15 @@ def pagerank(run: Run) -> Rankings:
     # Divided by degree, the walk's mass moves by plain means.
     gather = Operator.mean(graph.members, graph.memberships)
     spread = Operator.scaled(graph.memberships, graph.members, (1 - config.restart) / degrees)
+    together = int(np.clip(_MOST_VALUES // graph.num_nodes, 1, _MOST_WALKS))
 
     def listings(search: Search) -> Iterator[Listing]:
         candidates = torch.from_numpy(search.candidates.astype(np.int64))
-        with progress("Walking from each query", len(search.queries)) as advance:
-            for rows in chunks(len(search.queries), _QUERIES):
+        with progress("Walking from each query", len(search.queries)) as advance, reusing_buffers():
+            for rows in chunks(len(search.queries), together):
                 queries = search.queries[rows].astype(np.int64)
                 own, start = (queries, np.arange(len(queries))), config.restart / degrees[queries]
-                mass = torch.zeros(graph.num_nodes, _QUERIES)
+                mass = torch.zeros(graph.num_nodes, together)
                 for _ in range(config.steps):  # Horner's rule.
                     mass.numpy()[own] += start
                     mass = spread @ (gather @ mass)
@@ -66,6 +68,7 @@ METHODS = [
         summary="PageRank, personalised from the query.",
         compute=pagerank,
         config=PageRankConfig,
+        budget=4,
         embeds=False,
         tasks=("clustering",),
     )
