@@ -9,6 +9,7 @@ a candidate, and a tie counts against the answer. `nodes` compares methods on cl
 
 import argparse
 import time
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -22,14 +23,19 @@ def hyperedges(dataset: str) -> None:
     groups, rows = search.members()
     halves = search.candidates[groups.take(rows[search.columns]).indices].reshape(-1, 2)
     answers = halves.sum(axis=1) - search.queries
-    listings = zip(answers, duplicates(task, search.queries), strict=True)
-    ranks = np.array(
-        [np.sum(s >= s[ids == answer]) if answer in ids else np.inf for answer, (ids, s) in listings]
-    )
-    print(f"{dataset}: {len(ranks):,} queries among {task.hypergraph.num_hyperedges:,} hyperedges")
-    for top in (1, 10, 100):
-        share = np.mean(ranks <= top)
-        print(f"  in the first {top}: {share:.3f} ± {1.96 * np.sqrt(share * (1 - share) / len(ranks)):.3f}")
+    print(f"{dataset}: {len(answers):,} queries among {task.hypergraph.num_hyperedges:,} hyperedges")
+    bare = SimpleNamespace(hypergraph=task.hypergraph, features=None, text=None)
+    for label, data in (("the hypergraph alone", bare), ("with its text and features", task)):
+        started = time.process_time()
+        listings = zip(answers, duplicates(data, search.queries), strict=True)
+        ranks = np.array(
+            [np.sum(s >= s[ids == answer]) if answer in ids else np.inf for answer, (ids, s) in listings]
+        )
+        print(f"  {label}, {time.process_time() - started:.0f} CPU s")
+        for top in (1, 10, 100):
+            share = np.mean(ranks <= top)
+            error = 1.96 * np.sqrt(share * (1 - share) / len(ranks))
+            print(f"    in the first {top}: {share:.3f} ± {error:.3f}", flush=True)
 
 
 def nodes(dataset: str, methods: list[str]) -> None:

@@ -67,7 +67,7 @@ def similar(
         return best(
             others, scores[others].astype(float).round(4), -_together(own.hypergraph, queries)[others]
         )
-    listings = overlaps(own.hypergraph, queries) if overlapping else duplicates(own, queries)
+    listings = overlaps(own.hypergraph, queries) if overlapping else duplicates(own, queries, seed)
     frames = []
     for query, listing in zip(as_index(known.take(queries), text=text), listings, strict=True):
         frames.append(best(*listing).assign(query=query))
@@ -83,12 +83,12 @@ def cluster_scores(embeddings: np.ndarray, queries: np.ndarray) -> np.ndarray:
     return (embeddings @ (embeddings[queries] / lengths[queries, None]).mean(0) / lengths).clip(-1, 1)
 
 
-def duplicates(data: Observed, queries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def duplicates(data: Observed, queries: np.ndarray, seed: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each query, some hyperedges that share no node with it, in any order, and their scores."""
-    from hyperbench.methods.shared.neighbour_scores import NeighbourScores
+    from hyperbench.methods.rerank.ranker import Ranker, RerankConfig
 
-    score = NeighbourScores(data.hypergraph.members, data.hypergraph.memberships, weighted=True)
-    return (score(query, disjoint=True) for query in queries)
+    config = RerankConfig.parse({"cuts": 2000, "joins": 1, "contested": 0})  # Someone is waiting.
+    return Ranker.fit(data.hypergraph, data.features, data.text, config=config, seed=seed).rank(queries)
 
 
 def overlaps(hypergraph: Hypergraph, queries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -3,9 +3,12 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
 import pytest
+import scipy.sparse as sp
 
 import hyperbench
+from hyperbench.archive.text import Text
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.methods.rerank import network, rerank
@@ -55,13 +58,23 @@ def test_scores_do_not_depend_on_the_other_queries(planted):
         np.testing.assert_allclose(scores, together[query][1], atol=1e-4)
 
 
-@pytest.mark.parametrize("features", [None, np.ones((6, 2), np.float32)])
+@pytest.mark.parametrize(
+    "features",
+    [None, np.ones((6, 2), np.float32), np.eye(6, 1100, dtype=np.float16), sp.eye_array(6, format="csr")],
+)
 def test_a_tiny_hypergraph_is_ranked_by_the_first_stage(features):
     """Hyperedges 0 and 1 have the one neighbour 2. Hyperedge 3 is apart, and 4 is empty."""
     hypergraph = Hypergraph.from_incidences([0, 1, 2, 3, 1, 2, 4, 5], [0, 0, 1, 1, 2, 2, 3, 3], 6, 5)
     (ids, scores), *others = Ranker.fit(hypergraph, features).rank(np.array([0, 3, 4]))
     assert (list(ids), list(scores)) == ([1], [pytest.approx(1, abs=1e-4)])
     assert [len(ids) for ids, _ in others] == [0, 0]
+
+
+def test_words_alone_find_a_duplicate_among_singletons():
+    hypergraph = Hypergraph.from_incidences(np.arange(4), np.arange(4), 4, 4)
+    text = Text.from_arrow(pa.array(["Parsing Basque", "", "Tagging Welsh", "Basque verbs"]))
+    ((ids, _),) = Ranker.fit(hypergraph, np.eye(4, dtype=np.float32), text).rank(np.array([0]))
+    assert list(ids) == [3]
 
 
 class Blind:
