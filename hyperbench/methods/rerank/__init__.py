@@ -33,7 +33,7 @@ def rerank(run: Run) -> Rankings:
 METHODS = [
     Method(
         name="rerank",
-        summary="Retrieves likely duplicates, and ranks them by learning from fresh cuts.",
+        summary="Ours: retrieves likely duplicates, and ranks them by learning from fresh cuts.",
         compute=rerank,
         config=RerankConfig,
         tasks=("disambiguation",),
