@@ -7,13 +7,13 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from pydantic import computed_field
 
 from hyperbench.archive.manifest import Record
 from hyperbench.archive.reader import Archive, Pairs
 from hyperbench.datasets.api import open_dataset
 from hyperbench.evaluation.search_shortcuts import search_shortcuts
+from hyperbench.evaluation.vectors import cosines, sums
 from hyperbench.hypergraph import Features, Rows, chunks
 from hyperbench.names import SPLITS
 from hyperbench.partition.api import partition, usual_count
@@ -157,15 +157,6 @@ def _cosine_ap(task: TaskData, features: Features, tests: list[Pairs]) -> float:
     for pairs in map(thinned, tests):
         scores = np.zeros(len(pairs))
         for part in chunks(len(pairs), 4096):
-            left, right = (_sums(task, features, ids[part]) for ids in (pairs.left, pairs.right))
-            norms = np.sqrt((left * left).sum(axis=1) * (right * right).sum(axis=1))
-            np.divide((left * right).sum(axis=1), norms, out=scores[part], where=norms > 0)
-        folds.append(best_aps(pairs, {"cosine": [scores.round(12)]}))
+            scores[part] = cosines(*(sums(task, features, ids[part]) for ids in (pairs.left, pairs.right)))
+        folds.append(best_aps(pairs, {"cosine": [scores]}))
     return mean_aps(folds)["cosine"]
-
-
-def _sums(task: TaskData, features: Features, ids: np.ndarray) -> np.ndarray | sp.csr_array:
-    """The float64 vector of each end. Sparse features stay sparse."""
-    nodes = task.nodes_of(ids)
-    count = len(nodes.indices)
-    return Rows(nodes.indptr, np.arange(count), count).matrix() @ features[nodes.indices].astype(np.float64)

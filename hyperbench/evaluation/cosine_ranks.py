@@ -4,7 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hyperbench.evaluation.ranks import QueryScores, rank
-from hyperbench.evaluation.vectors import Vectors, in_threads
+from hyperbench.evaluation.vectors import Vectors, in_threads, unit
 from hyperbench.hypergraph import chunks
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.search import Search
@@ -27,18 +27,11 @@ def rank_by_cosine(search: Search, vectors: Vectors, cutoffs: tuple[int, ...]) -
         return rank(search, lambda rows: table[search.columns[rows]] @ table.T, cutoffs, TIE)
 
 
-def _unit(vectors: Vectors, ids: np.ndarray) -> np.ndarray:
-    rows = vectors[ids].astype(np.float64)
-    norms = np.sqrt(np.vecdot(rows, rows))
-    rows /= np.where(norms > 0, norms, 1)[:, None]
-    return rows
-
-
 def _unit_table(vectors: Vectors, ids: np.ndarray, dtype: type) -> np.ndarray:
     table = allocate((len(ids), vectors.width), dtype)
 
     def fill(rows: slice) -> None:
-        table[rows] = _unit(vectors, ids[rows])
+        table[rows] = unit(vectors[ids[rows]])
 
     list(in_threads(fill, vectors.blocks(len(ids), 2**18)))
     return table
@@ -52,8 +45,8 @@ def _count_better(
     doubt = (vectors.width + 4) * 2.0**-24  # The most by which a float32 product of unit vectors can err.
 
     def block(rows: slice) -> np.ndarray:
-        exact, own = _unit(vectors, search.queries[rows]), answers[rows]
-        target = np.vecdot(exact, _unit(vectors, search.candidates[own]))
+        exact, own = unit(vectors[search.queries[rows]]), answers[rows]
+        target = np.vecdot(exact, unit(vectors[search.candidates[own]]))
         queries, low, high = (values.astype(np.float32) for values in (exact, target - doubt, target + doubt))
         skipped = search.left_out(rows)
         answer = type(skipped)(
@@ -69,7 +62,7 @@ def _count_better(
             above += surely.view(np.uint8).sum(axis=1, dtype=np.uint16)
             unsure ^= surely
             these, those = np.flatnonzero(unsure.any(axis=1)), np.flatnonzero(unsure.any(axis=0))
-            gaps = exact[these] @ _unit(vectors, search.candidates[tile][those]).T - target[these, None]
+            gaps = exact[these] @ unit(vectors[search.candidates[tile][those]]).T - target[these, None]
             unsure = unsure[these][:, those]
             above[these] += (unsure & (gaps > TIE)).sum(axis=1)
             tied[these] += (unsure & (np.abs(gaps) <= TIE)).sum(axis=1)

@@ -10,19 +10,16 @@ import numpy as np
 from hyperbench.archive.reader import Pairs
 from hyperbench.evaluation.readers.validate import fit_embeddings
 from hyperbench.evaluation.search_scores import for_validation
-from hyperbench.evaluation.vectors import Head, Vectors, labels_of
+from hyperbench.evaluation.vectors import Head, Vectors, cosines, labels_of
 from hyperbench.support.metrics import average_precision
 from hyperbench.tasks.data import TaskData
 
 
 def cosine(vectors: Vectors, pairs: Pairs) -> np.ndarray:
-    """float64, rounded to 12 places so that parallel vectors tie. A zero vector scores 0."""
     scores = np.zeros(len(pairs))
     for rows in vectors.blocks(len(pairs), 2**16):
-        left, right = (vectors[ids[rows]].astype(np.float64) for ids in (pairs.left, pairs.right))
-        norms = np.sqrt(np.vecdot(left, left) * np.vecdot(right, right))
-        np.divide(np.vecdot(left, right), norms, out=scores[rows], where=norms != 0)
-    return scores.round(12)
+        scores[rows] = cosines(*(vectors[ids[rows]].astype(np.float64) for ids in (pairs.left, pairs.right)))
+    return scores
 
 
 @contextmanager

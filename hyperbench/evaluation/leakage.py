@@ -6,7 +6,7 @@ two nodes of sibling halves. A model that read the task's hypergraph puts the fi
 
 import numpy as np
 
-from hyperbench.evaluation.vectors import labels_of
+from hyperbench.evaluation.vectors import labels_of, unit
 from hyperbench.tasks.cut import SMALLEST_HALF
 from hyperbench.tasks.data import TaskData
 
@@ -26,8 +26,8 @@ def blind_to_cut(task: TaskData, embeddings: np.ndarray) -> bool:
         return False
     # Ids are shuffled, so a half's first nodes are a sample of it.
     nodes = members.indices[members.indptr[halves][..., None] + np.arange(SMALLEST_HALF)]
-    rows = embeddings[nodes.ravel(), :: -(-embeddings.shape[1] // _MOST_COLUMNS)].astype(np.float64)
-    vectors = _unit(_whitened(_unit(rows))).reshape(*nodes.shape, -1)
+    rows = embeddings[nodes.ravel(), :: -(-embeddings.shape[1] // _MOST_COLUMNS)]
+    vectors = unit(_whitened(unit(rows))).reshape(*nodes.shape, -1)
     one, other = vectors.mean(axis=2).swapaxes(0, 1)
 
     # Mean cosines of two distinct nodes, from the means of unit vectors.
@@ -35,11 +35,6 @@ def blind_to_cut(task: TaskData, embeddings: np.ndarray) -> bool:
     within = (SMALLEST_HALF * squares - np.vecdot(vectors, vectors).mean(axis=(1, 2))) / (SMALLEST_HALF - 1)
     across, strangers = np.vecdot(one, other), np.vecdot(one, np.roll(other, 1, axis=0))
     return _exceeds(across - strangers, _CLOSE) and not _exceeds(within - across, _TRACE)
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    norms = np.sqrt(np.vecdot(rows, rows))
-    return rows / np.where(norms > 0, norms, 1)[:, None]
 
 
 def _whitened(rows: np.ndarray) -> np.ndarray:

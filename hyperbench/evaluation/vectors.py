@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hyperbench.archive.reader import Pairs
-from hyperbench.hypergraph import chunks, index_dtype
+from hyperbench.hypergraph import Features, chunks, index_dtype
 from hyperbench.support.hardware import thread_count
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.data import TaskData
@@ -69,7 +69,7 @@ class Vectors:
         table = allocate((len(ids), embeddings.shape[1]))
 
         def fill(rows: slice) -> None:
-            table[rows] = _sums(task, embeddings, ids[rows])
+            table[rows] = sums(task, embeddings, ids[rows])
 
         # Slices that hold about the same number of values, whatever the hyperedges' sizes.
         values = np.cumsum(task.hypergraph.members.lengths(ids), dtype=np.int64) * embeddings.shape[1]
@@ -95,9 +95,25 @@ def _take(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return as_float32(taken)
 
 
-def _sums(task: TaskData, embeddings: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Added in float64, so that rounding error does not carry a hyperedge's size into its direction."""
+def sums(task: TaskData, matrix: Features, ids: np.ndarray) -> Features:
+    """Of each id's nodes' rows. In float64, or rounding would carry a size into the direction."""
     nodes = task.nodes_of(ids)
     count = len(nodes.indices)
     adder = sp.csr_array((np.ones(count), np.arange(count), nodes.indptr), shape=(len(ids), count))
-    return adder @ _take(embeddings, nodes.indices).astype(np.float64)
+    rows = _take(matrix, nodes.indices) if isinstance(matrix, np.ndarray) else matrix[nodes.indices]
+    return adder @ rows.astype(np.float64)
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """A float64 copy with rows of length 1. A zero row stays zero."""
+    rows = rows.astype(np.float64)
+    norms = np.sqrt(np.vecdot(rows, rows))
+    rows /= np.where(norms > 0, norms, 1)[:, None]
+    return rows
+
+
+def cosines(left: Features, right: Features) -> np.ndarray:
+    """Of float64 rows, to 12 places so that parallel vectors tie. A zero vector scores 0."""
+    dot = np.vecdot if isinstance(left, np.ndarray) else lambda a, b: (a * b).sum(axis=1)
+    norms = np.sqrt(dot(left, left) * dot(right, right))
+    return np.divide(dot(left, right), norms, out=np.zeros(len(norms)), where=norms != 0).round(12)
