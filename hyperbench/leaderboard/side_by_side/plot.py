@@ -16,6 +16,7 @@ from hyperbench.support.files import atomic
 
 SUFFIXES = (".pdf", ".svg", ".png")
 _ACROSS = 4
+_CREATOR = "hyperbench compare"
 _STYLE = {"font.size": 8, "text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}
 """Names stay text, and publishers refuse matplotlib's usual Type 3 fonts."""
 _FIRST, _OTHERS = "#0b62b8", "#444444"
@@ -24,6 +25,10 @@ _FIRST, _OTHERS = "#0b62b8", "#444444"
 def save_plot(table: Table, path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES or path.is_dir():
         raise HyperbenchError(f"Cannot save a plot as {path}. Name a {', '.join(SUFFIXES)} file.")
+    if path.exists() and path.stat().st_size and not _is_ours(path):
+        raise HyperbenchError(
+            f"{path} exists, and `compare` did not draw it. Choose another name, or remove the file first."
+        )
     across, down = min(len(table.columns), _ACROSS), math.ceil(len(table.columns) / _ACROSS)
     labels = [textwrap.fill(formats.label(table, method, formats.PLAIN), 30) for method in table.cells]
     width = 0.4 + 0.06 * min(max(map(len, labels)), 30) + 1.6 * max(across, 2)
@@ -42,7 +47,13 @@ def save_plot(table: Table, path: Path) -> None:
         panels[0].set_yticks(range(len(labels)), labels)
         panels[0].set_ylim(len(labels) - 0.5, -0.5)
         figure.supxlabel(legend, fontsize=7)
-        figure.savefig(temporary, dpi=200)
+        figure.savefig(temporary, dpi=200, metadata={"Creator": _CREATOR})
+
+
+def _is_ours(path: Path) -> bool:
+    """A paper that includes one of our figures may hold the figure's metadata too, but then also its own."""
+    content = path.read_bytes()
+    return _CREATOR.encode() in content and content.count(b"/Producer") <= 1 and b"/PTEX." not in content
 
 
 def _draw(panel: Axes, table: Table, column: Column) -> None:

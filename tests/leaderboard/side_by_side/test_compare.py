@@ -123,6 +123,18 @@ def test_names_stay_text(awkward, tmp_path):
     assert "$x^$" in drawn and "[Two] lines" in drawn
 
 
+@pytest.mark.parametrize("name", ["table.pdf", "table.svg", "table.png"])
+def test_a_plot_replaces_only_a_plot(awkward, tmp_path, name):
+    path = tmp_path / name
+    path.write_text("%PDF my paper")
+    with pytest.raises(HyperbenchError, match="did not draw it"):
+        awkward.plot(path)
+    assert path.read_text() == "%PDF my paper"
+    path.unlink()
+    awkward.plot(path)
+    awkward.plot(path)
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_latex_compiles(awkward, tmp_path):
     (tmp_path / "table.tex").write_text(awkward.latex(standalone=True))
