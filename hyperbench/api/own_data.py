@@ -102,6 +102,10 @@ def _as_file(data: Any, path: Path) -> Path:
         return Path(data).expanduser()
     if isinstance(data, Hypergraph):
         data = data.incidence()
+    elif isinstance(data, pd.Series):
+        if not data.index.is_unique:
+            raise HyperbenchError("The series repeats an index. Give a list of nodes for each, or a frame.")
+        data = data.rename(str).to_dict()
     with path.open("wb") as file:
         if isinstance(data, pd.DataFrame | pa.Table):
             pq.write_table(data if isinstance(data, pa.Table) else _arrow(data), file)
@@ -118,7 +122,7 @@ def _as_file(data: Any, path: Path) -> Path:
         else:
             raise HyperbenchError(
                 f"Cannot read a {type(data).__name__}. Give a path, a data frame, a sparse matrix, an "
-                "array, or a list or dictionary of hyperedges."
+                "array, or a list, series or dictionary of hyperedges."
             )
     return path
 

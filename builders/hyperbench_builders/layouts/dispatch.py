@@ -25,13 +25,17 @@ from hyperbench_builders.steps.scan import Tally, report
 from hyperbench_builders.steps.workspace import Staging, write_part
 
 _TABLE = "a table"
+_OF_LINES = ("lines", "named", "hmetis")
+_AN_ARRAY = "an array: save the numbers alone, with numpy.save or scipy.io.mmwrite"
 _SAMPLE = 1 << 22
 _BENSON = re.compile(r"(.*?)(nverts|simplices|times)(\.txt.*)", re.IGNORECASE)
 _BESIDE = re.compile(r"(readme|licen[cs]e).*|.*times\.txt|.*(-labels|label-names|node-names)\b.*\.txt")
 """What Benson's and Cornell's folders hold beside the hypergraph."""
 _JSON_INSIDE = re.compile(rb'^\s*\[?\{\s*"[^"]*"\s*:', re.MULTILINE)
 _MARKUP = re.compile(
-    rb"\s*(<[?!]|<\w+[\s>]|[*@](vertices|network|relation)|(di)?graph\s*\w*\s*[\[{]|%PDF)", re.I
+    rb"\s*(<[?!]|<\w+[\s>]|[*@](vertices|network|relation)|(di)?graph\s*\w*\s*[\[{]|%PDF"
+    rb"|(---\s+)?([^\n]*:\r?\n){1,3} *- |(---\s+)?- [-\[])",  # The last two are YAML.
+    re.I,
 )
 
 
@@ -107,13 +111,15 @@ def _by_content(file: OwnFile, options: LayoutOptions, tally: Tally) -> Items | 
     if (arrays := read_arrays(file)) is not None:
         return array_items(file.origin, arrays, first_index(file), options)
     if head.startswith(b"\x80"):
-        return pickle_items(file)
+        return pickle_items(file, options.layout)
     if JSON.match(head):
-        return json_items(file)
+        return json_items(file, layout=options.layout)
     parquet = head.startswith(b"PAR1")
     if not parquet and not file.is_text():
         raise unsupported(file.origin)
-    if options.layout in ("matrix", "index") or (parquet and options.layout in ("lines", "hmetis")):
+    if options.layout in ("matrix", "index"):
+        raise HyperbenchError(f"{file.origin} is a table, and --layout {options.layout} needs {_AN_ARRAY}.")
+    if parquet and options.layout in _OF_LINES:
         raise HyperbenchError(f"{file.origin} cannot be read with --layout {options.layout}. Leave that out.")
     if options.layout in ("auto", "table") and options.header:
         header = options.node_column, options.hyperedge_column
@@ -141,7 +147,7 @@ def _by_shape(file: OwnFile, options: LayoutOptions, tally: Tally) -> Items:
         raise HyperbenchError(f"{file.origin} is empty.")
     of_tables = (options.node_column, options.hyperedge_column) != ("node", "hyperedge")
     of_tables |= bool(options.split_nodes or options.split_hyperedges) or layout == "table"
-    if layout in ("lines", "hmetis") or (
+    if layout in _OF_LINES or (
         not of_tables
         and (re.fullmatch(r"hyperedges-.+\.txt", file.name) or are_lists(sample, not options.header))
     ):
@@ -168,4 +174,9 @@ def _which_columns(file: OwnFile, seen: list[str], options: LayoutOptions, *, te
         "  If those are columns' names, choose two with --node-column and --hyperedge-column.\n"
         "  If it is a table without a header, pass --no-header: nodes are then column 1, hyperedges column 2."
     )
-    return HyperbenchError(message + "\n  If each line is a hyperedge, pass --layout lines." * text)
+    if text:
+        message += (
+            "\n  If each line is a hyperedge, remove any header and pass --layout lines, or --layout named "
+            "if each starts with its name."
+        )
+    return HyperbenchError(f"{message}\n  A matrix of 0 and 1, or a hyperedge_index, must be {_AN_ARRAY}.")

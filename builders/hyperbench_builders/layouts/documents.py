@@ -17,6 +17,7 @@ from typing_extensions import Required, TypedDict  # noqa: UP035 (pydantic needs
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import chunks
+from hyperbench_builders.layouts.doubts import other_table
 from hyperbench_builders.layouts.items import Items, rows, unsupported
 from hyperbench_builders.readers.own_files import OwnFile
 from hyperbench_builders.readers.pickles import unpickle
@@ -90,7 +91,9 @@ class _Ids:
         return pa.array(text, pa.string())
 
 
-def json_items(file: OwnFile, attribute: str | None = None, first_label: bool = False) -> Items:
+def json_items(
+    file: OwnFile, attribute: str | None = None, first_label: bool = False, layout: str = "auto"
+) -> Items:
     """With `attribute`, the nodes' labels too."""
 
     def refusal(kind: str, error: Exception) -> HyperbenchError:
@@ -114,36 +117,48 @@ def json_items(file: OwnFile, attribute: str | None = None, first_label: bool = 
         return Items("XGI's older JSON", checked("XGI JSON", _xgi(content, labels)))
     if attribute or (isinstance(content, dict) and {"incidences", "network-type"} & set(content)):
         return Items("HIF", checked("HIF", _hif(content, labels)))
-    return _plain_lists(file, content)
+    return _plain_lists(file, content, layout)
 
 
-def pickle_items(file: OwnFile) -> Items:
+def pickle_items(file: OwnFile, layout: str) -> Items:
     try:
         content = unpickle(io.BytesIO(file.whole(MAX_BYTES)), file.origin)
     except HyperbenchError as error:
         raise unsupported(str(error).removesuffix(". Get the original file again."), "") from None
-    return _plain_lists(file, content)
+    return _plain_lists(file, content, layout)
 
 
-def _plain_lists(file: OwnFile, content: Any) -> Items:
+def _plain_lists(file: OwnFile, content: Any, layout: str) -> Items:
     """A list of hyperedges, which are numbered from 0 as the list is, or a dictionary of them."""
+    named = isinstance(content, dict)
     try:
         if isinstance(content, list | tuple):
             content = dict(enumerate(content))
         elif isinstance(content, dict) and {"nodes", "edges", "hyperedges"} & set(content):
             raise ValueError("it has parts, and is no dictionary of hyperedges")
-        return Items("lists of nodes", list(_lists(content, _Ids())))
+        names, nodes, sizes = _lists(content)
     except ValueError:
         raise unsupported(file.origin) from None
+    if layout != "lines" and (doubt := other_table(nodes, sizes, named)):
+        raise HyperbenchError(
+            f"The lists in {file.origin} {doubt} Give incidences as a table or a data frame, a matrix or a "
+            "hyperedge_index as an array, and hyperedges without padding. If each list is a hyperedge and "
+            "all in it are nodes, pass --layout lines."
+        )
+    return Items("lists of nodes", _list_rows(names, nodes, sizes))
 
 
-def _lists(hyperedges: Any, text: _Ids) -> Iterator[pa.Table]:
-    kinds = list | tuple | set | np.ndarray
+def _lists(hyperedges: Any) -> tuple[pa.Array, pa.Array, np.ndarray]:
+    """Their names, their nodes end to end, and their sizes."""
+    kinds, text = list | tuple | set | frozenset | np.ndarray, _Ids()
     if not isinstance(hyperedges, dict) or not all(isinstance(nodes, kinds) for nodes in hyperedges.values()):
         raise ValueError("a hyperedge must be a list of nodes")
     names = text("edge", _checked_ids(hyperedges))
     nodes = text("node", _checked_ids(list(chain.from_iterable(hyperedges.values()))))
-    sizes = np.fromiter(map(len, hyperedges.values()), np.int64)
+    return names, nodes, np.fromiter(map(len, hyperedges.values()), np.int64)
+
+
+def _list_rows(names: pa.Array, nodes: pa.Array, sizes: np.ndarray) -> Iterator[pa.Table]:
     yield from rows(hyperedge=names.filter(sizes == 0))
     yield from rows(node=nodes, hyperedge=names.take(np.repeat(np.arange(len(sizes)), sizes)))
 
@@ -183,7 +198,7 @@ def _xgi(content: dict, labels: _Labels) -> Iterator[pa.Table]:
     if not isinstance(nodes, dict) or not all(isinstance(attributes, dict) for attributes in nodes.values()):
         raise ValueError("node-data must give each node's attributes")
     yield from rows(node=pa.array(list(nodes), pa.string()), label=labels(nodes.items()))
-    yield from _lists(content["edge-dict"], _Ids())
+    yield from _list_rows(*_lists(content["edge-dict"]))
 
 
 def _hif(content: Any, labels: _Labels) -> Iterator[pa.Table]:

@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.support.progress import note
+from hyperbench_builders.layouts.doubts import other_column
 from hyperbench_builders.layouts.hmetis import SURE, as_rows, hmetis_members, is_hmetis
 from hyperbench_builders.layouts.items import Items, numbered, rows
 from hyperbench_builders.readers.lines import Lines
 
 _TITLES = 5
-_NAME = r"^([^\s,;|]+):\s+"
+_NAME = r"^(?P<name>[^\t,;|:]+|[^\s,;|]+):(?:\s+|$)"
+"""With no space after it, a colon may be part of an id."""
 _AS_LINES = "If each line is a hyperedge and all on it are nodes, pass --layout lines."
 
 
@@ -70,15 +72,13 @@ def _words_move(lists: pa.ListArray) -> bool:
 
 
 def line_items(lines: Lines, layout: str) -> Items:
-    """`layout` is `auto`, `lines` or `hmetis`."""
+    """`layout` is `auto`, `lines`, `named` or `hmetis`."""
     lines = without_titles(lines)
     numeric, names = lines.are_numbers(), None
     if layout == "hmetis" and not numeric.all():
         raise lines.refusal(int(numeric.argmin()), "hMETIS has only whole numbers. Mend the line.")
-    if lines.match(_NAME).all():
-        parts = pc.extract_regex(lines.text, _NAME.replace("(", "(?P<name>") + "(?P<rest>.*)")
-        names, lines = parts.field("name"), Lines(lines.origin, parts.field("rest"), lines.places)
-        lists = lines.cells()[0]
+    if layout == "named" or lines.match(_NAME).all():
+        names, lists = _named(lines)
     elif numeric.all():
         lists = lines.numbers()
         if layout == "hmetis" or (layout == "auto" and is_hmetis(lines, as_rows(lists))):
@@ -87,12 +87,38 @@ def line_items(lines: Lines, layout: str) -> Items:
         lists = lines.cells()[0]
     if layout == "auto" and names is None:
         _require_only_ids(lines, numeric)
+        _require_no_numbering(lines, lists)
+        if doubt := other_column(lists):
+            raise HyperbenchError(f"Each line of {lines.origin} {doubt} {_AS_LINES}")
         if not numeric[0]:
             _require_no_title(lines, lists)
     require_unpadded(lines, lists)
     owners = pc.list_parent_indices(lists)
-    hyperedges = pc.add(owners, 1) if names is None else names.take(owners)
-    return Items("a hyperedge a line", rows(node=lists.flatten(), hyperedge=hyperedges))
+    if names is None:
+        return Items("a hyperedge a line", rows(node=lists.flatten(), hyperedge=pc.add(owners, 1)))
+    empty = rows(hyperedge=names.filter(np.diff(lists.offsets) == 0))
+    members = rows(node=lists.flatten(), hyperedge=names.take(owners))
+    return Items("a hyperedge a line, after its name", chain(empty, members))
+
+
+def _named(lines: Lines) -> tuple[pa.Array, pa.ListArray]:
+    """Each line's name, which ends at a colon or else at the first separator, and its nodes."""
+    patterns = [_NAME, r"^(?P<name>[^\t]+)\t?" if lines.match("\t").any() else r"^(?P<name>[^,;|:]+):"]
+    if lines.match("[,;|]").any():
+        patterns.append(r'^"?(?P<name>[^,;|"]+)"?(?:[,;|]|$)')
+    pattern = next((each for each in patterns if lines.match(each).all()), r"^(?P<name>\S+)")
+    parts = pc.extract_regex(lines.text, pattern + "(?P<rest>.*)")
+    name, rest = (pc.utf8_trim_whitespace(parts.field(part)) for part in ("name", "rest"))
+    return name, Lines(lines.origin, rest, lines.places).cells()[0]
+
+
+def _require_no_numbering(lines: Lines, lists: pa.ListArray) -> None:
+    """A data frame of lists is saved with its columns' numbers on top, and gaps as empty cells."""
+    sizes = np.diff(lists.offsets)
+    if lists[0].as_py() == list(map(str, range(sizes.max()))) and sizes.min() < sizes.max():
+        widths = lines.cells()[1]
+        if widths.min() == widths.max():
+            raise lines.refusal(0, f"it may number the columns. If it does, remove it. {_AS_LINES}")
 
 
 def _require_only_ids(lines: Lines, numeric: np.ndarray) -> None:
@@ -117,6 +143,8 @@ def _require_no_title(lines: Lines, lists: pa.ListArray) -> None:
     if len(lines) >= SURE and not linked[0] and linked.mean() >= 0.75:
         cause = f"{lines.text[0].as_py()[:40]!r} may be a title or a header. If it is, remove it. {_AS_LINES}"
         raise lines.refusal(0, cause)
+    if not linked[0] and linked[1:].any():
+        note(f"Keeping {lines.text[0].as_py()[:40]!r} as a hyperedge. If it is a title, remove it.")
 
 
 def require_unpadded(lines: Lines, lists: pa.ListArray) -> None:

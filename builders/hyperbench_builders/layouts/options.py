@@ -10,8 +10,10 @@ from hyperbench_builders.steps.options import OwnOptions, added
 
 class LayoutOptions(OwnOptions):
     hyperedge_column: str = Field("hyperedge", description="The column of hyperedge ids.")
-    layout: Literal["auto", "table", "lines", "hmetis", "matrix", "index"] = added(
-        "auto", "For a file that can be read in two ways. lines: a hyperedge a line. index: PyG's."
+    layout: Literal["auto", "table", "lines", "named", "hmetis", "matrix", "index"] = added(
+        "auto",
+        "For a file that can be read in two ways. lines: a hyperedge a line. named: the same, after its "
+        "name. index: PyG's.",
     )
     transpose: bool = added(False, "Swap nodes and hyperedges, as for a matrix whose rows are hyperedges.")
     variable: str | None = added(None, "The array to read, in a file that has several.")

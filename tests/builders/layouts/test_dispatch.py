@@ -71,6 +71,12 @@ def text(content):
     return lambda path: write(path, content)
 
 
+def named(form, mark=",", first=0):
+    return text(
+        "".join(form.format(at, row) + "\n" for at, row in enumerate(lines(mark).splitlines(), first))
+    )
+
+
 def frame(**columns):
     return pd.DataFrame(columns).to_parquet
 
@@ -94,6 +100,10 @@ LAYOUTS = {
     ),
     "printed.txt": (text(lines(", ", form="[{}]")), 0, 1, {}),
     "named.txt": (text("".join(f"{at}: {row}\n" for at, row in enumerate(lines().split()))), 0, 0, {}),
+    "tight.txt": (named("{}:{}", " "), 0, 0, {"layout": "named"}),
+    "numbered.txt": (named("{} {}", " "), 0, 0, {"layout": "named"}),
+    "numbered.csv": (named("{},{}"), 0, 0, {"layout": "named"}),
+    "numbered.tsv": (named("{}\t{}"), 0, 0, {"layout": "named"}),
     "hmetis.txt": (text("% a circuit\n12 17\n" + lines(" ", 1)), 1, 1, {}),
     "weights-1.hgr": (text("12 17 1\n" + lines(" ", 1, "99 {}")), 1, 1, {}),
     "weights-10.txt": (text("12 17 10\n" + lines(" ", 1) + "99\n" * 17), 1, 1, {}),
@@ -219,6 +229,18 @@ REFUSED = {
     "decimals.txt": (text(lines(form="{},0.5")), "is not whole numbers"),
     "header.txt": (text("Items\n" + lines(",w", form="w{}")), "'Items' may be a title"),
     "classes.txt": (text(lines(form="{} 3")), "two kinds of separator"),
+    "numbered.txt": (named("{} {}", " "), "its own number.*--layout named.*--layout lines"),
+    "trips.txt": (named("{} {}", " ", 1000), "an id that no other has.*--layout named"),
+    "tight.txt": (named("t{}:{}"), "--layout named"),
+    "sizes.txt": (text("".join(f"{row.count(',') + 1},{row}\n" for row in lines().split())), "number of its"),
+    "weighted.txt": (text(lines(" w", form="w{} 0.5")), "ends with a number among words"),
+    "frame.csv": (text(pd.DataFrame(map(pd.Series, LISTS)).to_csv(index=False)), "may number the columns"),
+    "matrix.csv": (text(pd.crosstab(*PAIRS.T).to_csv()), "matrix of 0 and 1.*numpy.save"),
+    "columns.json": (text(json.dumps(dict(zip("ab", PAIRS.T.tolist(), strict=True)))), "may be columns"),
+    "matrix.json": (text(json.dumps(MATRIX.toarray().tolist())), "a matrix"),
+    "pairs.pickle": (text(pickle.dumps(PAIRS.tolist())), "a node and its hyperedge.*--layout lines"),
+    "padded.json": (text("[[1, 2, -1], [2, 3, 4], [3, 4, -1]]"), "may be padding"),
+    "lists.yaml": (text("a:\n  - x\n  - y\nb:\n  - y\n"), "not supported"),
     "quote.txt": (text('a,b\n"b,c,d\nc\n'), "line 2: a quote is not closed"),
     "hyperedges-padded.txt": (text("1,2,0,0\n2,3,4,5\n3,0,0,0\n"), "padded with '0'"),
     "x-simplices.txt": (text("1\n2\n"), "Put x-nverts.txt beside it"),
@@ -249,6 +271,24 @@ def test_a_doubtful_or_unknown_file_is_told_the_way_on(tmp_path, name):
     with pytest.raises(HyperbenchError, match=message) as refusal:
         table(tmp_path, tmp_path / name)
     assert "UTF-8" not in str(refusal.value)
+
+
+def test_names_may_have_spaces_and_no_nodes(tmp_path):
+    path = write(tmp_path / "a.txt", "Ada Lovelace: p 1, p2\nGO:7: p2, p3\nNobody:\n")
+    expected = {"Ada Lovelace": {"p 1", "p2"}, "GO:7": {"p2", "p3"}, "Nobody": set()}
+    assert hyperedges(table(tmp_path, path)) == expected
+
+
+def test_doubtful_lists_are_hyperedges_on_request(tmp_path):
+    pairs = [[at, at + 1] for at in range(12)]
+    for content in (json.dumps(pairs), "".join(f"{a} {b}\n" for a, b in pairs)):
+        found = hyperedges(table(tmp_path, write(tmp_path / "a", content), layout="lines"))
+        assert sorted(sorted(map(int, nodes)) for nodes in found.values()) == pairs
+
+
+def test_a_first_line_that_may_be_a_title_is_named(tmp_path, capsys):
+    assert len(hyperedges(table(tmp_path, write(tmp_path / "a", "My baskets\na,b\nb,c,d\na,d\nb\n")))) == 5
+    assert "Keeping 'My baskets' as a hyperedge" in capsys.readouterr().err
 
 
 def test_cells_are_split_only_on_request_and_names_with_commas_are_ids(tmp_path):
