@@ -105,12 +105,27 @@ def _facts(details: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "isolated", f"{isolated:,} of {details['num_nodes']:,} nodes are in no hyperedge"
     features = details["features"]
     yield "features", "{width:,}, {layout} {dtype}".format(**features) if features else "none"
-    yield from ((task, ", ".join(record["protocols"])) for task, record in details["tasks"].items())
+    yield from _protocols(details["tasks"])
     yield from (("left out", f"{part}: {reason}") for part, reason in details["omitted"].items())
     yield from (("dropped", f"{reason}: {count:,}") for reason, count in details["recipe"]["dropped"].items())
     yield "licence", details["terms"]["licence"]
     yield "credit", details["terms"]["credit"]
     yield "path", f"{details['path']} ({_size(details['disk_bytes'])})"
+
+
+def _protocols(tasks: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Those under which each task is scored, and why any that has pairs is not."""
+    from hyperbench.archive.manifest import ProtocolRecord
+    from hyperbench.tasks.protocols import PAIR_PROTOCOLS
+    from hyperbench.tasks.search import SEARCH
+
+    for task, record in tasks.items():
+        failures = {
+            name: PAIR_PROTOCOLS[name].failure(ProtocolRecord.model_validate(stored))
+            for name, stored in record["protocols"].items()
+        }
+        yield task, ", ".join([SEARCH, *(name for name, why in failures.items() if not why)])
+        yield from (("left out", f"{task}/{name}: {why}") for name, why in failures.items() if why)
 
 
 def _count(count: int | None) -> str:

@@ -58,7 +58,7 @@ def evaluate_command(
         for task, file in product(loaded, files):
             note(f"{file}, {task.name}")
             results.append(task.evaluate(file, **options))
-        report(results, as_json, out)
+        report(results, as_json, out, each=len(files) == 1 or options["breakdown"])
         return
     result = loaded[0].evaluate(files[0], **options)
     if out:
@@ -69,8 +69,8 @@ def evaluate_command(
         print_result(result)
 
 
-def report(results: "Results", as_json: bool, out: Path | None) -> None:
-    """Save the results, and print them whole as JSON, or else the mean and spread of each method's runs."""
+def report(results: "Results", as_json: bool, out: Path | None, *, each: bool = False) -> None:
+    """Save the results. Print them as JSON, or `each` in full, or else each method's mean and spread."""
     from hyperbench.support.progress import note
 
     if out:
@@ -79,6 +79,14 @@ def report(results: "Results", as_json: bool, out: Path | None) -> None:
     if as_json:
         print_json(results.to_list())
         return
+    if not each:
+        _print_means(results)
+    for result in results if each else ():
+        print_result(result)
+        click.echo()
+
+
+def _print_means(results: "Results") -> None:
     scores: dict[tuple[str, ...], list[float]] = {}
     for result in results:
         for protocol, each in result.protocols.items():

@@ -155,6 +155,8 @@ def test_the_command_prints_and_saves(cli, task, embeddings, tmp_path):
     assert set(printed["protocols"]["hard"]["heads"]) == {"cosine", "probe"}
     text = cli(*command).stdout
     assert all(part in text for part in ("synthetic", f"{printed['protocols']['hard']['ap']:.4f}", "4-7"))
+    both = cli(*command, "--task", "clustering", "--protocol", "search").stdout
+    assert both.count("queries or pairs") == both.count("95% interval") == 2
 
     refused = cli(*command, "--out", tmp_path / "z.npy")
     assert (refused.exit_code, refused.stdout) == (1, "")

@@ -113,4 +113,5 @@ def test_info_counts_isolated_nodes(cli, tmp_path, empty_home):
     (tmp_path / "hyperedges-x.txt").write_text("".join(f"{node},{node + 1}\n" for node in range(1, 50)))
     (tmp_path / "node-labels-x.txt").write_text("".join(f"{node % 8 + 1}\n" for node in range(80)))
     assert cli("build", "cornell", *tmp_path.glob("*.txt"), "--name", "x").exit_code == 0
-    assert "30 of 80 nodes are in no hyperedge" in cli("info", "x").stdout
+    info = cli("info", "x").stdout
+    assert "30 of 80 nodes are in no hyperedge" in info and "search, paper" in info
