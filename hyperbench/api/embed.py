@@ -10,6 +10,7 @@ import pandas as pd
 
 from hyperbench.api.own_data import OwnData, has_text_ids, read_own, reader_options
 from hyperbench.errors import HyperbenchError, require_known
+from hyperbench.evaluation.overwriting import EMBEDDED, size_of
 from hyperbench.exchange.vectors import VectorFile, as_frame
 from hyperbench.hypergraph import Hypergraph
 from hyperbench.names import TASKS
@@ -55,9 +56,12 @@ def embed(
     if file:
         file.spelt(ids)
     vectors = hyperedge_vectors(own.hypergraph, compute(own)) if hyperedge else compute(own)
+    notes = {EMBEDDED: size_of(own.hypergraph)}
     if file:
-        file.write(ids, vectors)
-    return as_frame(ids, vectors, text=keeps_text(data, reading, hyperedge))
+        file.write(ids, vectors, notes)
+    frame = as_frame(ids, vectors, text=keeps_text(data, reading, hyperedge))
+    frame.attrs.update(notes.items())
+    return frame
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

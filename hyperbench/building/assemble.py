@@ -50,6 +50,11 @@ def assemble(
                     del sampler
                 except Unsupported as reason:
                     omitted[spec.name] = str(reason)
+        if used and view_name == layout.CUT and source.features_saw_uncut:
+            raise HyperbenchError(
+                "`embed` made these features from the same hypergraph, uncut, so they hold the answers to "
+                "disambiguation. Build without them: methods then make structural features of their own."
+            )
         if used:
             writer.view(view_name, view)
         del view

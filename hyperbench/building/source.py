@@ -47,6 +47,8 @@ class Source:
 
     Those are joined by line breaks. Default: the `title` of `nodes`, if any.
     """
+    features_saw_uncut: bool = False
+    """Whether `embed` made `features` from this very hypergraph."""
 
 
 @dataclass(frozen=True)

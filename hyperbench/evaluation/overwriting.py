@@ -13,11 +13,18 @@ from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 
 PROVENANCE = "hyperbench-provenance"
 """The key, in every format, of the provenance as JSON text."""
+EMBEDDED = "hyperbench-embedded"
+"""The key under which `embed` records `size_of` the hypergraph that it read."""
 UNTRAINED = json.dumps(None)
 """Stands in its place in what `save_submission` wrote and `train` did not make."""
 TRAILER = f"\n{PROVENANCE}:".encode()
 """In an .npy it follows the array's bytes, where NumPy does not look."""
 FOLD_KEY = re.compile(rf"({'|'.join(PAIR_PROTOCOLS)})[-_/](\d+)", re.IGNORECASE)
+
+
+def size_of(hypergraph: Any) -> str:
+    """It tells a hypergraph, or a manifest's counts, from others however its ids are ordered."""
+    return f"{hypergraph.num_hyperedges} hyperedges, {hypergraph.num_incidences} incidences"
 
 
 def array_end(path: Path) -> int:

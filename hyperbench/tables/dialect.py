@@ -71,6 +71,8 @@ def find_dialect(
             f"{last[at][:40]!r}. Remove any column that is neither a number nor the id."
         )
     start = full[0] + _counts_columns(lines[full[0]][1])
+    while start and len(lines[start - 1][1]) == width and _is_faulty_data(lines[start - 1][1]):
+        start -= 1
     above = lines[start - 1][1] if start else []
     return _dialect(fitting[0], above if _heads(above, lines[start:]) else [], lines[start:], len(sample))
 
@@ -149,6 +151,14 @@ def _is_data(cells: list[str]) -> bool:
     """Numbers, perhaps after an id."""
     filled = [cell for cell in cells if cell]
     return _is_numbers(filled[1:] or filled)
+
+
+def _is_faulty_data(cells: list[str]) -> bool:
+    """Unlike a header, a row with a bad cell has fractions, or mostly numbers from its id on."""
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    fractions = any(re.search(r"[.,]\d", cell) for cell in numbers)
+    by_share = 2 * len(numbers) > len(cells) and bool(_NUMBER.fullmatch(cells[0]))
+    return (fractions or by_share) and not _counts_columns(cells)
 
 
 def _counts_columns(cells: list[str]) -> bool:

@@ -124,3 +124,34 @@ def test_mistakes_are_named(data, options, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(HyperbenchError, match=cause):
         hyperbench.embed(data, **options)
+
+
+def test_a_series_of_lists_is_a_dictionary_of_hyperedges():
+    trips = pd.DataFrame({"item": ["a", "b", "b", "c", "d"], "trip": [7, 7, 9, 9, 9]})
+    series = trips.groupby("trip")["item"].apply(list)
+    expected = hyperbench.embed(trips, node_column="item", hyperedge_column="trip", method="cleora")
+    pd.testing.assert_frame_equal(hyperbench.embed(series, method="cleora"), expected)
+    with pytest.raises(HyperbenchError, match="repeats an index"):
+        hyperbench.embed(pd.concat([series, series]), method="cleora")
+
+
+@pytest.mark.parametrize("name", ["z.parquet", "z.npz", None])
+def test_vectors_of_the_uncut_hypergraph_serve_only_uncut_clustering(tmp_path, name):
+    trips = pd.DataFrame({"node": np.arange(600) * 7 % 240, "hyperedge": np.arange(600) // 12})
+    trips.to_csv(tmp_path / "h.csv")
+    pd.DataFrame({"node": range(240), "label": np.arange(240) % 8}).to_csv(tmp_path / "y.csv")
+    path = hyperbench.build("table", tmp_path / "h.csv", labels=tmp_path / "y.csv", name="whole").path
+    out = name and tmp_path / name
+    frame = hyperbench.embed(trips, out, method="random")
+    vectors = out or frame
+    with pytest.raises(HyperbenchError, match="holds the answers"):
+        hyperbench.load(path, "disambiguation", features=vectors)
+    with pytest.raises(HyperbenchError, match="only with --uncut"):
+        hyperbench.load(path, "clustering").validate(vectors)
+    assert hyperbench.load(path, "clustering", uncut=True).evaluate(vectors, protocols="search").uncut
+    if out:
+        assert len(hyperbench.embed(trips, method="features", features=out)) == 240
+        with pytest.raises(HyperbenchError, match="Build without them"):
+            hyperbench.build("table", tmp_path / "h.csv", features=out, name="leaky")
+    other = hyperbench.embed(trips[:-1], method="random")
+    assert 0 < hyperbench.load(path, "disambiguation").validate(other) <= 1

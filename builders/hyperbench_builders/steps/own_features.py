@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.overwriting import EMBEDDED, size_of
 from hyperbench.hypergraph import Features, chunks
 from hyperbench.support.progress import note, progress
 from hyperbench.tables.dialect import column_name
@@ -36,6 +37,7 @@ def _with_file(staging: Staging, source: Source, file: OwnFile, options: OwnOpti
     if (arrays := read_arrays(file)) is not None:
         given = the_matrix(file.origin, arrays, None, "Keep only the features'.")
         ids = _row_ids(staging, file.origin, arrays, given.shape, options)
+        embedded = str(arrays.get(EMBEDDED))
     else:
         wanted = {"text": options.text_column} if options.text_column else {}
         table, (key, *text) = node_table(file, options, **wanted)
@@ -45,6 +47,8 @@ def _with_file(staging: Staging, source: Source, file: OwnFile, options: OwnOpti
         with copy.open("w+b") as scratch, progress("Reading features", None):
             given, ids = table.matrix(text, key, scratch)
         source = replace(source, feature_names=table.value_names(text))
+        embedded = table.metadata.get(EMBEDDED.encode(), b"").decode(errors="replace")
+    source = replace(source, features_saw_uncut=embedded == size_of(source.hypergraph))
     rows = _feature_rows(staging, ids, file.origin, count)
     staging.dropped["features of an absent node"] += given.shape[0] - count
     return replace(source, features=_in_order(staging, given, rows, ids, file.origin))

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from pydantic import ValidationError
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.overwriting import FOLD_KEY, PROVENANCE, UNTRAINED
+from hyperbench.evaluation.overwriting import EMBEDDED, FOLD_KEY, PROVENANCE, UNTRAINED
 from hyperbench.evaluation.readers import validate
 from hyperbench.evaluation.readers.arrays import find_reader
 from hyperbench.evaluation.readers.node_ids import ID_NAMES, align
@@ -95,6 +95,7 @@ def read_value(value: Any, task: TaskData) -> Found:
     if _is_table(value):
         from hyperbench.tables.reader import table_of
 
+        validate.require_cut(getattr(value, "attrs", {}).get(EMBEDDED), task)
         return _from_table(table_of(value), task)
     return Matrix(value, getattr(value, "provenance", None))
 
@@ -141,6 +142,7 @@ def _provenance(text: Any, task: TaskData) -> Provenance | None:
 def _from_table(table: Any, task: TaskData) -> Found:
     from hyperbench.evaluation.readers import tables
 
+    validate.require_cut(table.metadata.get(EMBEDDED.encode(), b"").decode(errors="replace"), task)
     provenance = _provenance(table.metadata.get(PROVENANCE.encode()), task)
     if {"query", "candidate"} & set(table.names):
         return Rankings(read_columns(table), provenance=provenance)
@@ -152,6 +154,7 @@ def _from_table(table: Any, task: TaskData) -> Found:
 
 def _from_named(named: Mapping[Any, Any], task: TaskData, origin: str) -> Found:
     """Arrays named `paper-0` and so on are pair scores. Others are rankings, or one matrix and its ids."""
+    validate.require_cut(named.get(EMBEDDED), task)
     provenance = _provenance(named.get(PROVENANCE), task)
     keys = {_fold_of(key) or str(key).lower(): key for key in named if key != PROVENANCE}
     twins = (key for key in named if key != PROVENANCE and key not in keys.values())
@@ -184,7 +187,8 @@ def _matrix_named(named: dict[str, Any], provenance: Provenance | None, task: Ta
     if EMBEDDINGS not in named and len(matrices) != 1:
         raise HyperbenchError(
             f"{origin} has {len(matrices)} matrices among its entries ({', '.join(list(named)[:8])}). Give "
-            f"one array of nodes x dimensions, or name the right one {EMBEDDINGS!r}."
+            f"one array of nodes x dimensions, or name the right one {EMBEDDINGS!r}. Its rows' ids go beside "
+            "it, as 'node' if they are the task's and 'source_id' if they are the source's."
         )
     matrix = named.pop(EMBEDDINGS if EMBEDDINGS in named else matrices[0])
     provenance = provenance or getattr(matrix, "provenance", None)

@@ -1,6 +1,6 @@
 """Fitting rankings to a task: as matrices of queries x candidates, whatever form they came in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ def fit_rankings(rankings: Rankings, task: TaskData, split: str = "test") -> Ran
         given = {"valid": rankings.scores}
     matrices: dict[str, Any] = {}
     for name, value in given.items():
+        require_not_labelled(getattr(value, "columns", ()), task.search(name))
         if (columns := _columns(value)) is not None:
             found = _from_rows(columns, task, name)
             matrices = found | matrices | {name: found[name]}
@@ -102,13 +103,14 @@ def _from_matrix(value: Any, search: Search, split: str) -> Any:
         raise HyperbenchError(
             f"The rankings have shape {matrix.shape}, but there are {len(search.queries):,} {split} queries "
             f"and {len(search.candidates):,} candidates. Rows follow task.search({split!r}).queries, and "
-            "columns its .candidates."
+            "columns its .candidates. For each query's best few, give a table of query, candidate and score."
         )
     if sp.issparse(matrix):
         matrix = _once_each(matrix, search)
         wrong = np.flatnonzero(~np.isfinite(matrix.data))[:1]
         rows = np.searchsorted(matrix.indptr, wrong, side="right") - 1
     else:
+        _require_no_order(matrix, search)
         matrix = _floats(matrix)
         blocks = chunks(len(matrix), 64)
         rows = np.flatnonzero(
@@ -120,6 +122,27 @@ def _from_matrix(value: Any, search: Search, split: str) -> Any:
             "scores, and leave out the candidates that have none."
         )
     return matrix
+
+
+def _require_no_order(matrix: np.ndarray, search: Search) -> None:
+    """As scores, what `argsort` gives would pass for a method at chance, and ranks for one below it."""
+    if matrix.dtype.kind not in "iu" or matrix.shape[1] < 10:
+        return
+    rows, places = np.sort(matrix[:16], axis=1), np.arange(matrix.shape[1])
+    if any((rows == each).all() for each in (places, places + 1, search.candidates)):
+        raise HyperbenchError(
+            "Each row of the rankings lists the candidates in some order, or their ranks. Give each "
+            "candidate's score instead, where higher is better. If these are scores, give them as floats."
+        )
+
+
+def require_not_labelled(names: Sequence[object], search: Search) -> None:
+    """A table with a column for each candidate would be read as embeddings, or as lacking `query`."""
+    if len(names) >= len(search.candidates) > 1 and set(map(str, names)) >= set(map(str, search.candidates)):
+        raise HyperbenchError(
+            "The table has a column for each candidate. Give rankings as a table of query, candidate and "
+            "score, or as the array frame.loc[search.queries, search.candidates].to_numpy()."
+        )
 
 
 def _once_each(matrix: Any, search: Search) -> sp.csr_array:

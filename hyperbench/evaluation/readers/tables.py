@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.readers.node_ids import ID_NAMES, align, counts_rows
+from hyperbench.evaluation.readers.rankings import require_not_labelled
 from hyperbench.evaluation.readers.validate import require_understood
 from hyperbench.evaluation.submission import SOURCE_ID, Headings
 from hyperbench.support.scratch import nameless_file
@@ -41,6 +42,8 @@ def read_embeddings(table: Table, task: TaskData) -> tuple[np.ndarray, Headings]
     named = {_heading(table, at): ids if at == key else _text(table, at) for at in keys}
     if set(keys) <= set(_indexes(table)):  # Each saving or loading of a frame adds a count of its rows.
         named = {name: ids for name, ids in named.items() if not counts_rows(ids)}
+    if named and len(matrix) == len(task.search().queries) != task.hypergraph.num_nodes:
+        require_not_labelled(names, task.search())
     return align(matrix, named, task) if named else matrix, Headings(next(iter(named), None), names)
 
 

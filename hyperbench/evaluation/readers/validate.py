@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from hyperbench.archive.reader import Archive
 from hyperbench.datasets.cache import slots
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation.overwriting import size_of
 from hyperbench.evaluation.submission import PairScores, Provenance, require_in_order
 from hyperbench.evaluation.vectors import as_float32
 from hyperbench.hypergraph import chunks
@@ -38,6 +39,16 @@ def require_same_task(provenance: Provenance | None, task: TaskData, *, per_node
         raise HyperbenchError(
             f"This submission was trained for {provenance.task}, not {task.name}, and only embeddings made "
             f"without labels serve both. {fix}"
+        )
+
+
+def require_cut(embedded: object, task: TaskData) -> None:
+    """`embedded` is what `embed` recorded, if anything. Vectors of another hypergraph leak nothing."""
+    if str(embedded) == size_of(task._archive.manifest.counts) and task.has_cut and not task.uncut:
+        way = f"holds the answers to {task.name}" if task.needs_cut else "is scored only with --uncut"
+        raise HyperbenchError(
+            f"`embed` made these from the uncut hypergraph of {task.dataset}, which {way}. To embed the "
+            f"task's own hypergraph, use `hyperbench train {task.dataset} --task {task.name}`."
         )
 
 

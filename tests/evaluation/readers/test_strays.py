@@ -108,3 +108,23 @@ def test_columns_beside_rankings(task):
     assert as_submission(pd.DataFrame(rows)[::-1].assign(split="test"), task).scores.nnz == len(
         search.queries
     )
+
+
+def test_an_order_or_a_labelled_matrix_is_not_taken_for_scores(task):
+    search = task.search("test")
+    scores = np.random.default_rng(0).random(search.shape)
+    order = np.argsort(-scores, axis=1)
+    for listed in (order, order + 1, search.candidates[order]):
+        refused(task, hyperbench.Rankings(listed), "in some order, or their ranks")
+    assert as_submission(hyperbench.Rankings(order * 1.0), task).scores.shape == search.shape
+    frame = pd.DataFrame(scores, search.queries, search.candidates)
+    for value in (frame, hyperbench.Rankings(frame)):
+        refused(task, value, "a column for each candidate")
+
+
+@pytest.mark.parametrize("header", ["", ",a,b,c,d\n", ",0,1,2,3\n"])
+@pytest.mark.parametrize("row", ["0,0.5,oops,0.25,1", "0,4,oops,2,7"])
+def test_a_bad_cell_in_the_first_row_is_named(task, embeddings, tmp_path, header, row):
+    rest = pd.DataFrame(embeddings)[1:].to_csv(header=False)
+    (tmp_path / "z.csv").write_text(f"{header}{row}\n{rest}")
+    refused(task, tmp_path / "z.csv", "'oops' in column")
