@@ -140,6 +140,8 @@ def print_result(result: "Result") -> None:
         print_table(header, (_band_row(name, band) for name, band in bands))
     for name, reason in result.omitted.items():
         click.echo(f"No score under {name}: {reason}")
+    if result.blind_to_cut:
+        click.echo("These scores count only if the model never saw an uncut hypergraph.")
     for line in placement(result):
         click.echo(line)
 

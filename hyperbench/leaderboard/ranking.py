@@ -151,10 +151,7 @@ def placement(result: Result) -> list[str]:
     for what, found in (("best entry", entries), ("line to beat", floors)):
         if found:
             line += f" The {what} is {found[0].method}, with AP {found[0].ap(SEARCH):.4f}."
-    return [
-        *["These scores count only if the model never saw an uncut hypergraph."] * result.blind_to_cut,
-        line,
-    ]
+    return [line]
 
 
 def _standings(

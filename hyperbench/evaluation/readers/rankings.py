@@ -1,13 +1,18 @@
 """Fitting rankings to a task: as matrices of queries x candidates, whatever form they came in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from hyperbench.errors import HyperbenchError
-from hyperbench.evaluation.readers.validate import as_numbers, require_same_task, require_understood
+from hyperbench.evaluation.readers.validate import (
+    as_numbers,
+    require_not_labelled,
+    require_same_task,
+    require_understood,
+)
 from hyperbench.evaluation.submission import Rankings
 from hyperbench.hypergraph import chunks
 from hyperbench.tasks.data import TaskData
@@ -133,15 +138,6 @@ def _require_no_order(matrix: np.ndarray, search: Search) -> None:
         raise HyperbenchError(
             "Each row of the rankings lists the candidates in some order, or their ranks. Give each "
             "candidate's score instead, where higher is better. If these are scores, give them as floats."
-        )
-
-
-def require_not_labelled(names: Sequence[object], search: Search) -> None:
-    """A table with a column for each candidate would be read as embeddings, or as lacking `query`."""
-    if len(names) >= len(search.candidates) > 1 and set(map(str, names)) >= set(map(str, search.candidates)):
-        raise HyperbenchError(
-            "The table has a column for each candidate. Give rankings as a table of query, candidate and "
-            "score, or as the array frame.loc[search.queries, search.candidates].to_numpy()."
         )
 
 

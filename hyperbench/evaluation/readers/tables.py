@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.readers.node_ids import ID_NAMES, align, counts_rows
-from hyperbench.evaluation.readers.rankings import require_not_labelled
-from hyperbench.evaluation.readers.validate import require_understood
+from hyperbench.evaluation.readers.validate import require_not_labelled, require_understood
 from hyperbench.evaluation.submission import SOURCE_ID, Headings
 from hyperbench.support.scratch import nameless_file
 from hyperbench.tables.reader import Table

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -18,6 +18,7 @@ from hyperbench.evaluation.submission import PairScores, Provenance, require_in_
 from hyperbench.evaluation.vectors import as_float32
 from hyperbench.hypergraph import chunks
 from hyperbench.tasks.data import TaskData
+from hyperbench.tasks.search import Search
 
 MAX_DIMENSIONS = 16_384
 MAGNITUDES = (1e-20, 1e12)
@@ -75,6 +76,15 @@ def require_understood(origin: str, strays: Iterable[object], wanted: str) -> No
         raise HyperbenchError(
             f"{origin} has {', '.join(names[:8])}{', ...' * (len(names) > 8)}, which would be ignored. "
             f"{wanted} Rename or remove the rest."
+        )
+
+
+def require_not_labelled(names: Sequence[object], search: Search) -> None:
+    """A table with a column for each candidate would be read as embeddings, or as lacking `query`."""
+    if len(names) >= len(search.candidates) > 1 and set(map(str, names)) >= set(map(str, search.candidates)):
+        raise HyperbenchError(
+            "The table has a column for each candidate. Give rankings as a table of query, candidate and "
+            "score, or as the array frame.loc[search.queries, search.candidates].to_numpy()."
         )
 
 
