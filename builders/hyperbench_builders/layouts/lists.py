@@ -17,8 +17,16 @@ from hyperbench_builders.layouts.items import Items, numbered, rows
 from hyperbench_builders.readers.lines import Lines
 
 _TITLES = 5
-_NAME = r"^(?P<name>[^\t,;|:]+|[^\s,;|]+):(?:\s+|$)"
+_NAME = r"^(?P<name>[^\t,;|:]+|[^\s,;|]+):(?:[\s\pZ]+|$)"
 """With no space after it, a colon may be part of an id."""
+_FORMS = (
+    _NAME + "(?P<rest>.*)",
+    r"^(?P<name>[^\t]+)\t(?P<rest>.*)",
+    r"^(?P<name>[^\t,;|(]+)\((?P<rest>.*)\)[,.]?$",
+    r"^(?P<name>[^,;|:]+):(?P<rest>[^:]*)$",
+    r'^"?(?P<name>[^,;|"]+)"?[,;|](?P<rest>.*)',
+)
+"""How a line may be divided into a name and nodes. Failing these, the name is its first word."""
 _AS_LINES = "If each line is a hyperedge and all on it are nodes, pass --layout lines."
 
 
@@ -102,12 +110,12 @@ def line_items(lines: Lines, layout: str) -> Items:
 
 
 def _named(lines: Lines) -> tuple[pa.Array, pa.ListArray]:
-    """Each line's name, which ends at a colon or else at the first separator, and its nodes."""
-    patterns = [_NAME, r"^(?P<name>[^\t]+)\t?" if lines.match("\t").any() else r"^(?P<name>[^,;|:]+):"]
-    if lines.match("[,;|]").any():
-        patterns.append(r'^"?(?P<name>[^,;|"]+)"?(?:[,;|]|$)')
-    pattern = next((each for each in patterns if lines.match(each).all()), r"^(?P<name>\S+)")
-    parts = pc.extract_regex(lines.text, pattern + "(?P<rest>.*)")
+    """Each line's name and its nodes, by the first of `_FORMS` that most lines have."""
+    form = next((form for form in _FORMS if lines.match(form).mean() > 0.5), r"^(?P<name>\S+)(?P<rest>.*)")
+    if (odd := ~lines.match(form)).any():
+        cause = "it does not start with a name and go on as the others do. Mend or remove it."
+        raise lines.refusal(int(odd.argmax()), cause)
+    parts = pc.extract_regex(lines.text, form)
     name, rest = (pc.utf8_trim_whitespace(parts.field(part)) for part in ("name", "rest"))
     return name, Lines(lines.origin, rest, lines.places).cells()[0]
 

@@ -102,6 +102,7 @@ LAYOUTS = {
     "named.txt": (text("".join(f"{at}: {row}\n" for at, row in enumerate(lines().split()))), 0, 0, {}),
     "tight.txt": (named("{}:{}", " "), 0, 0, {"layout": "named"}),
     "numbered.txt": (named("{} {}", " "), 0, 0, {"layout": "named"}),
+    "called.txt": (named("{}({}),"), 0, 0, {"layout": "named"}),
     "numbered.csv": (named("{},{}"), 0, 0, {"layout": "named"}),
     "numbered.tsv": (named("{}\t{}"), 0, 0, {"layout": "named"}),
     "hmetis.txt": (text("% a circuit\n12 17\n" + lines(" ", 1)), 1, 1, {}),
@@ -277,6 +278,9 @@ def test_names_may_have_spaces_and_no_nodes(tmp_path):
     path = write(tmp_path / "a.txt", "Ada Lovelace: p 1, p2\nGO:7: p2, p3\nNobody:\n")
     expected = {"Ada Lovelace": {"p 1", "p2"}, "GO:7": {"p2", "p3"}, "Nobody": set()}
     assert hyperedges(table(tmp_path, path)) == expected
+    write(path, "My authors\n" + path.read_text())
+    with pytest.raises(HyperbenchError, match="line 1: it does not start with a name"):
+        table(tmp_path, path, layout="named")
 
 
 def test_doubtful_lists_are_hyperedges_on_request(tmp_path):
