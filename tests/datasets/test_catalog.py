@@ -1,7 +1,10 @@
 import hashlib
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
+from hyperbench.archive import layout
 from hyperbench.archive.manifest import NOT_STATED
 from hyperbench.datasets import api, catalog
 from hyperbench.support.plugins import load_plugin
@@ -41,7 +44,15 @@ def test_real_files_give_the_pinned_dataset(real_data, session_home, monkeypatch
     manifest, listing = api.download(name).manifest, catalog.find(name)
     assert list(catalog.counts_of(manifest).values()) == counts
     assert manifest.digest == listing.digest
-    assert listing.has_features_of(manifest)
+    expected, found = dict(listing.features), catalog.feature_hashes(manifest)
+    if layout.TEXT[0] in expected and not pinned_libraries():  # Features made from text then round otherwise.
+        del expected[layout.DENSE_FEATURES], found[layout.DENSE_FEATURES]
+    assert found == expected
+
+
+def pinned_libraries():
+    pins = (Path(__file__).parents[2] / "constraints.txt").read_text().split()
+    return all(f"{name}=={version(name)}" in pins for name in ("numpy", "scipy", "scikit-learn"))
 
 
 def test_pin_records_hashes_counts_and_digest_once(cli, recipe, server, raw):
