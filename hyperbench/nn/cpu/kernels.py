@@ -19,7 +19,9 @@ CACHED = 2**18
 _AHEAD = 8
 _WIDE = 128 if AVX512 else 64
 """Columns summed at a time: eight vector registers."""
-_wide = zeros(_WIDE)
+_NARROW, _NARROW_AHEAD = 16, 48
+"""Narrow rows are summed a cache line at a time, as masked loads are slow, and asked for much earlier."""
+_wide, _narrow = zeros(_WIDE), zeros(_NARROW)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -67,6 +69,15 @@ def gather(indptr: Array, indices: Array, weights: Array, x: Array, out: Array) 
     for block in prange(BLOCK):
         first = np.intp(block) * share
         for i in range(np.searchsorted(starts, first), np.searchsorted(starts, first + share)):
+            if x.shape[1] < _WIDE and x.shape[1] % _NARROW == 0:
+                for start in range(0, x.shape[1], _NARROW):
+                    line = _narrow()
+                    for entry in range(indptr[i], indptr[i + 1]):
+                        coming = indices[min(entry + _NARROW_AHEAD, len(indices) - 1)]
+                        prefetch_byte(x, coming * x.strides[0] + 4 * start)
+                        line += weights[entry] * load(x, indices[entry], start, line)
+                    store(out, i, start, line)
+                continue
             for start in range(0, x.shape[1], _WIDE):
                 sums = _wide()
                 for entry in range(indptr[i], indptr[i + 1]):
