@@ -6,8 +6,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from hyperbench.datasets.api import open_dataset
 from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.evaluation.result import Result
@@ -17,7 +15,8 @@ from hyperbench.leaderboard.entry import Unrunnable, to_json
 from hyperbench.leaderboard.plan import PlannedRun
 from hyperbench.leaderboard.submit import add_runs, make_entries, save_entries
 from hyperbench.leaderboard.worker import REFUSED
-from hyperbench.support import files
+from hyperbench.support import files, places
+from hyperbench.support.claims import Busy, claim
 from hyperbench.support.hardware import describe_hardware
 from hyperbench.support.progress import note
 
@@ -51,12 +50,12 @@ def fill(board: Board, runs: Sequence[PlannedRun], device: str, *, retry: bool =
     failed = []
     for number, run in enumerate(runs, 1):
         try:
-            with _lock(f"{run.name}-{run.seed}").acquire(timeout=0):
+            with claim(places.own("work") / f"fill-{run.name}-{run.seed}", str(run), wait=False):
                 if _is_open(_reread(board, run), run, retry):
                     note(f"[{number}/{len(runs)}] {run}")
                     open_dataset(f"{run.dataset}@{run.version}")  # So that no run's memory counts a build.
                     yield f"{run}: {_keep(board, run, _in_own_process(run, device))}"
-        except Timeout:
+        except Busy:
             yield f"{run}: left to another fill"
         except HyperbenchError as error:
             failed.append(f"{run}: {error}")
@@ -67,12 +66,6 @@ def fill(board: Board, runs: Sequence[PlannedRun], device: str, *, retry: bool =
 
 def _is_open(board: Board, run: PlannedRun, retry: bool) -> bool:
     return not board.has(run) and (retry or run.name not in board.unrunnable)
-
-
-def _lock(name: str) -> FileLock:
-    path = files.home() / "locks" / f"fill-{name}.lock"
-    files.make_room(path)
-    return FileLock(path)
 
 
 def _reread(board: Board, run: PlannedRun) -> Board:
@@ -88,7 +81,8 @@ def _keep(board: Board, run: PlannedRun, outcome: Result | Unrunnable) -> str:
     if run.features:
         command = entry.how_to_repeat(entry.runs[0], run.method, run.features)
         entry = entry.model_copy(update={"command": command})
-    with _lock(run.name):  # Another fill may be adding another seed.
+    # Another fill may be adding another seed.
+    with claim(places.own("work") / f"fill-{run.name}", run.name):
         board = _reread(board, run)
         if not board.has(run):
             earlier = board.current(run)

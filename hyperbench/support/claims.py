@@ -24,8 +24,14 @@ from hyperbench.support.files import machine
 
 PATIENCE = 60.0
 """Seconds without a sign of life, after which a process on another machine counts as dead."""
+_GLANCE = 0.3
+"""Seconds for which even a claim that does not wait tries, as two that arrive together both step back."""
 _MARKER = ".alive"
 _OWNER = re.compile(r"~(?P<machine>[0-9a-f]{8})-(?P<pid>\d+)-(?P<born>\d+)-[0-9a-f]{6}")
+
+
+class Busy(HyperbenchError):
+    """Another process has the folder."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +48,17 @@ class Claim:
 
 
 @contextmanager
-def claim(folder: Path, work: str) -> Iterator[Claim]:
+def claim(folder: Path, work: str, *, wait: bool = True) -> Iterator[Claim]:
     """Wait for a turn. The claim's folder starts with what an earlier one left, even if it was killed.
 
-    What this one leaves is kept as `folder`. `work` names it in a notice.
+    What this one leaves is kept as `folder`. `work` names it in a notice. Without `wait`, a folder
+    that is taken raises `Busy`.
     """
     born = int(psutil.Process().create_time())
     mine = Claim(folder.with_name(f"{folder.name}~{machine()}-{os.getpid()}-{born}-{uuid4().hex[:6]}"))
     marker, over = _marker(mine.folder), Event()
     try:
-        _wait(folder, marker, work)
+        _wait(folder, marker, work, wait)
         Thread(target=_beat, args=(marker, over), daemon=True).start()
         _inherit(folder, mine.folder)
         try:
@@ -70,7 +77,7 @@ def claim(folder: Path, work: str) -> Iterator[Claim]:
             marker.unlink()
 
 
-def _wait(folder: Path, marker: Path, work: str) -> None:
+def _wait(folder: Path, marker: Path, work: str, wait: bool) -> None:
     waited = 0.0
     while True:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +91,9 @@ def _wait(folder: Path, marker: Path, work: str) -> None:
         if not rivals:
             return
         marker.unlink(missing_ok=True)
-        if not waited:
+        if not wait and waited > _GLANCE:
+            raise Busy(f"Another process is working on {work}.")
+        if wait and not waited:
             progress.note(f"Waiting for another process that is working on {work} ...")
         pause = random.SystemRandom().uniform(0.02, min(0.1 + waited / 4, 5))
         waited += pause

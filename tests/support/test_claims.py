@@ -77,3 +77,11 @@ def test_a_process_that_was_taken_for_dead_publishes_nothing(tmp_path, monkeypat
             second.confirm()
         first.confirm()
     assert [path.name for path in tmp_path.rglob("*")] == ["work", "half"]
+
+
+def test_a_claim_that_does_not_wait_passes_over_a_taken_folder(tmp_path):
+    with claims.claim(tmp_path / "job", "the job"), pytest.raises(claims.Busy, match="the job"):
+        claims.claim(tmp_path / "job", "the job", wait=False).__enter__()
+    with claims.claim(tmp_path / "job", "the job", wait=False) as mine:
+        assert mine.folder.is_dir()
+    assert list(tmp_path.iterdir()) == []
