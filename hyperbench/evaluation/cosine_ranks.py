@@ -1,7 +1,6 @@
 """Ranking every candidate by its cosine to each query: exact, and a block at a time."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hyperbench.evaluation.ranks import QueryScores, rank
 from hyperbench.evaluation.vectors import Vectors, in_threads, unit
@@ -11,20 +10,19 @@ from hyperbench.tasks.search import Search
 
 TIE = 1e-12
 """Cosines that are this close tie, so that rounding does not order equal or parallel vectors."""
-_QUERIES, _CANDIDATES = 500, 2048
-"""A tile of scores, which stays in cache while it is compared."""
+_QUERIES, _CANDIDATES = 1000, 2048
+"""A tile of scores, which stays in cache while it is compared. BLAS brings the threads."""
 
 
 def rank_by_cosine(search: Search, vectors: Vectors, cutoffs: tuple[int, ...]) -> QueryScores:
     """A zero vector has cosine 0 with everything."""
     members, group_of = search.members()
     groups = members.take(group_of[search.columns])
-    with threadpool_limits(1, "blas"):  # Each of our threads has its own product.
-        if (groups.lengths() == 2).all():
-            answers = groups.indices.reshape(-1, 2).sum(axis=1, dtype=np.int64) - search.columns
-            return _count_better(search, vectors, answers, cutoffs)
-        table = _unit_table(vectors, search.candidates, np.float64)
-        return rank(search, lambda rows: table[search.columns[rows]] @ table.T, cutoffs, TIE)
+    if (groups.lengths() == 2).all():
+        answers = groups.indices.reshape(-1, 2).sum(axis=1, dtype=np.int64) - search.columns
+        return _count_better(search, vectors, answers, cutoffs)
+    table = _unit_table(vectors, search.candidates, np.float64)
+    return rank(search, lambda rows: table[search.columns[rows]] @ table.T, cutoffs, TIE)
 
 
 def _unit_table(vectors: Vectors, ids: np.ndarray, dtype: type) -> np.ndarray:
@@ -70,4 +68,4 @@ def _count_better(
         found = [np.clip((k - above) / tied, 0, 1) for k in cutoffs]
         return np.column_stack([1 / (above + tied), np.ones(len(own)), ranked, *found])
 
-    return QueryScores.of(in_threads(block, chunks(len(answers), _QUERIES)))
+    return QueryScores.of(map(block, chunks(len(answers), _QUERIES)))

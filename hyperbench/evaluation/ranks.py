@@ -1,7 +1,8 @@
 """Where each query's answers rank among its candidates. AP is scikit-learn's, ties included."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from hyperbench.evaluation.vectors import in_threads
 from hyperbench.hypergraph import chunks
 from hyperbench.tasks.search import Search
 
-_BLOCK_VALUES, _FEWEST_ROWS, _MOST_ROWS = 2**24, 64, 256
-"""A thread holds the scores of one block of queries."""
+_BLOCK_VALUES, _FEWEST_ROWS, _MOST_ROWS = 2**25, 64, 512
+"""The scores of one block of queries are held at a time."""
+_THREAD_VALUES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,14 @@ def rank(
     (members, group_of), own = search.members(), search.columns
     count = len(search.candidates)
 
-    def block(rows: slice) -> np.ndarray:
-        matrix, left_out, found = scores(rows), search.left_out(rows), []
-        role = np.zeros(count, np.int8)
-        for row, column in enumerate(own[rows]):
+    def block(rows: slice) -> Iterator[np.ndarray]:
+        """`scores` runs alone, as it may have threads of its own."""
+        some = partial(score_rows, scores(rows), search.left_out(rows), own[rows])
+        return in_threads(some, chunks(rows.stop - rows.start, max(_THREAD_VALUES // count, 4)))
+
+    def score_rows(matrix: Any, left_out: sp.csr_array, columns: np.ndarray, rows: slice) -> np.ndarray:
+        role, found = np.zeros(count, np.int8), []
+        for row, column in enumerate(columns[rows], rows.start):
             group = members.indices[members.indptr[group_of[column]] : members.indptr[group_of[column] + 1]]
             answers = group[group != column]
             skipped = left_out.indices[left_out.indptr[row] : left_out.indptr[row + 1]]
@@ -69,7 +75,7 @@ def rank(
         return np.array(found)
 
     size = min(max(_BLOCK_VALUES // count, _FEWEST_ROWS), _MOST_ROWS)
-    return QueryScores.of(in_threads(block, chunks(len(own), size)))
+    return QueryScores.of(part for rows in chunks(len(own), size) for part in block(rows))
 
 
 def _score(

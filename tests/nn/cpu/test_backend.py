@@ -12,7 +12,7 @@ from hyperbench.nn.cpu.backend import empty, reusing_buffers
 CALLER = """
 import numba, threadpoolctl, torch
 import hyperbench
-from hyperbench.evaluation import probe
+from hyperbench.evaluation import cosine_ranks, probe
 from hyperbench.training import loop
 
 def counts():
@@ -23,10 +23,11 @@ def watched(function):
     return lambda *arguments: (seen.append(counts()), function(*arguments))[1]
 
 seen, loop.run_epoch, probe.Probe.fit = [], watched(loop.run_epoch), watched(probe.Probe.fit)
+cosine_ranks._unit_table = watched(cosine_ranks._unit_table)
 task = hyperbench.load("toy", task="disambiguation")
 hyperbench.train(task, "cleora", rounds=1)  # numba starts its pool here.
 task.evaluate(hyperbench.train(task, "pcl", epochs=1, width=16), head="probe")
-assert len(seen) == 11 and all(each == (2, 3, {2}) for each in [*seen, counts()]), seen
+assert len(seen) == 13 and all(each == (2, 3, {2}) for each in [*seen, counts()]), seen
 """
 
 
