@@ -70,7 +70,7 @@ def steps(nodes: int) -> dict[str, tuple]:
         "release": ("release data --out mirror", lambda: hyperbench.release("data", "other")),
         "download from a folder": ("download data --force", lambda: hyperbench.download("data", force=True)),
         "train propagate": train("propagate"),
-        "train pcl, one epoch": train("pcl", epochs=1),
+        "train pcl, one epoch": train("pcl", published=True, epochs=1),
         "evaluate": (f"evaluate data z.npy --task {TASK}", lambda: load().evaluate("z.npy")),
         "run common-neighbours": (
             f"run data --task {TASK} --method common-neighbours",

@@ -2,7 +2,7 @@
 
     python benchmarks/pyg_pcl.py DATASET TASK OUT.npy [--epochs N] [--seed N]
 
-It has the same model, loss, optimiser and partitions as `hyperbench train --method pcl`, in float32.
+It has the same model, loss, optimiser and partitions as `pcl` with `published=true`, in float32.
 """
 
 import argparse

@@ -67,6 +67,7 @@ def main() -> None:
                 "epoch and embedding": [
                     *train,
                     "--method=pcl",
+                    "--set=published=true",
                     "--set=epochs=1",
                     f"--set=partitions={args.partitions}",
                 ],

@@ -129,6 +129,7 @@ def whole_process(seeds: int) -> None:
                 task.name,
                 "--method",
                 "pcl",
+                "--set=published=true",
                 "--out",
                 out,
             ],
