@@ -117,9 +117,9 @@ def whole_process(seeds: int) -> None:
     task = hyperbench.load("dblp", task="disambiguation")
     hyperbench.train(task, "pcl", epochs=1)
     with tempfile.TemporaryDirectory() as folder:
-        out = f"{folder}/z.npy"
+        outs = {side: f"{folder}/{side}.npy" for side in ("pyg", "ours")}
         commands = {
-            "pyg": [str(Path(__file__).with_name("pyg_pcl.py")), "dblp", task.name, out],
+            "pyg": [str(Path(__file__).with_name("pyg_pcl.py")), "dblp", task.name, outs["pyg"]],
             "ours": [
                 "-m",
                 "hyperbench",
@@ -131,7 +131,7 @@ def whole_process(seeds: int) -> None:
                 "pcl",
                 "--set=published=true",
                 "--out",
-                out,
+                outs["ours"],
             ],
         }
         for seed in range(seeds):
@@ -141,7 +141,7 @@ def whole_process(seeds: int) -> None:
                     [sys.executable, *command, "--seed", str(seed)], check=True, capture_output=True
                 )
                 seconds = time.perf_counter() - start
-                scores = task.evaluate(out, head="cosine").to_dict()["protocols"]
+                scores = task.evaluate(outs[side], head="cosine").to_dict()["protocols"]
                 aps = ", ".join(f"{protocol} {score['ap']:.4f}" for protocol, score in scores.items())
                 print(f"{side:5} seed {seed}: {seconds:.1f} s; cosine AP {aps}", flush=True)
 
