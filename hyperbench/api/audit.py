@@ -20,7 +20,6 @@ from hyperbench.partition.api import partition, usual_count
 from hyperbench.support.progress import progress
 from hyperbench.tasks.checks import check_folds
 from hyperbench.tasks.data import TaskData
-from hyperbench.tasks.folds import Fold
 from hyperbench.tasks.label_columns import find_label_columns
 from hyperbench.tasks.pair_keys import distinct
 from hyperbench.tasks.protocols import PAIR_PROTOCOLS
@@ -124,9 +123,10 @@ def _leaks(checks: dict[str, bool], shortcuts: dict[str, float], limits: dict[st
 
 
 def _audit(archive: Archive, task: TaskData, protocol: str, one_hot: Features | None) -> ProtocolAudit:
-    answers = task._answers
-    folds = [_read_fold(task, protocol, fold) for fold in task.folds]
-    checks, tests = check_folds(task.spec, answers, folds), [fold["test"] for fold in folds]
+    folds = [
+        {split: task.pairs(split, protocol, fold, labels=True) for split in SPLITS} for fold in task.folds
+    ]
+    checks, tests = check_folds(task.spec, task._answers, folds), [fold["test"] for fold in folds]
     shortcuts, margin = shortcut_aps(task.spec, archive.hypergraph(task.spec.view), tests), _margin(tests)
     structural = 1.0 if protocol in task.unreported else PAIR_PROTOCOLS[protocol].audit_limit
     limits = {name: margin + (LAYOUT_LIMIT if name in LAYOUT_SHORTCUTS else structural) for name in shortcuts}
@@ -140,10 +140,6 @@ def _audit(archive: Archive, task: TaskData, protocol: str, one_hot: Features | 
         checks=checks,
         leaks=leaks,
     )
-
-
-def _read_fold(task: TaskData, protocol: str, fold: int) -> Fold:
-    return {split: task.pairs(split, protocol, fold, labels=True) for split in SPLITS}
 
 
 def _margin(tests: list[Pairs]) -> float:

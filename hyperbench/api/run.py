@@ -24,12 +24,12 @@ from hyperbench.training import structure
 from hyperbench.training.distributed import find_device, join
 from hyperbench.training.method import Method
 
-Source = TaskData | str | PathLike[str]
+TaskOrDataset = TaskData | str | PathLike[str]
 """A task, or a dataset, which stands for each of its tasks that the method can do."""
 
 
 def run(
-    task: Source | Sequence[Source],
+    task: TaskOrDataset | Sequence[TaskOrDataset],
     method: str | Method = "pcl",
     *,
     seeds: int | None = None,
@@ -72,7 +72,8 @@ def run_seeds(
     if isinstance(encoder, torch.nn.Module):
         note("Each run trains a copy of your module. For new first weights with each seed, give its class.")
     settings = {key: value for key, value in options.items() if key in method.config.model_fields}
-    stated = {key: getattr(method.config.parse(settings), key) for key in settings}
+    config = method.config.parse(settings) if settings else None
+    stated = {key: getattr(config, key) for key in settings}
     how = {
         "protocols": require_protocols(options.get("protocols")),
         "device": str(device),

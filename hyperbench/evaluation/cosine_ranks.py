@@ -1,6 +1,7 @@
 """Ranking every candidate by its cosine to each query: exact, and a block at a time."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from hyperbench.evaluation.ranks import QueryScores, rank
 from hyperbench.evaluation.vectors import Vectors, in_threads, unit
@@ -47,7 +48,7 @@ def _count_better(
         target = np.vecdot(exact, unit(vectors[search.candidates[own]]))
         queries, low, high = (values.astype(np.float32) for values in (exact, target - doubt, target + doubt))
         skipped = search.left_out(rows)
-        answer = type(skipped)(
+        answer = sp.csr_array(
             (np.ones(len(own), np.bool_), own, np.arange(len(own) + 1)), shape=skipped.shape
         )
         skipped = (skipped + answer).tocsc()

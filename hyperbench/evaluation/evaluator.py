@@ -50,6 +50,7 @@ def evaluate(
     if not set(asked) - set(omitted):
         reasons = " ".join(f"For {name}, {reason}" for name, reason in omitted.items())
         raise HyperbenchError(f"There is nothing to score. {reasons}")
+    searched = SEARCH in asked and SEARCH not in omitted
     of_pairs = [name for name in task.protocols if name in asked and name not in omitted]
 
     ranker: Any = submission.search if isinstance(submission, PairScores) else submission
@@ -59,9 +60,9 @@ def evaluate(
             guard(task, np.asarray(ranker), ranker.headings)
         if blind := not trusted and leakage.blind_to_cut(task, np.asarray(ranker)):
             note(f"Warning: {BLIND}")
-        ranker = Vectors.of(task, np.asarray(ranker), _ids(task, of_pairs))
+        ranker = Vectors.of(task, np.asarray(ranker), _ids(task, searched, of_pairs))
     scores: dict[str, AnyResult] = {}
-    if SEARCH in asked and SEARCH not in omitted:
+    if searched:
         scores[SEARCH] = score_search(task, ranker, breakdown)
     pair_scorer = submission if isinstance(submission, PairScores) else ranker
     scores |= score_pairs(task, pair_scorer, of_pairs, [head] if head else list(HEADS), breakdown)
@@ -110,9 +111,10 @@ def _omitted(task: TaskData, submission: Submission) -> Iterator[tuple[str, str]
             yield name, "the groups that these embeddings learnt from are among its test pairs."
 
 
-def _ids(task: TaskData, protocols: list[str]) -> Iterator[np.ndarray]:
+def _ids(task: TaskData, searched: bool, protocols: list[str]) -> Iterator[np.ndarray]:
     """All whose vectors are needed."""
-    yield from (task.search(split).candidates for split in ("test", "valid"))
+    if searched:
+        yield from (task.search(split).candidates for split in ("test", "valid"))
     for key in product(SPLITS, protocols, task.folds):
         pairs = task.pairs(*key)
         yield from (pairs.left, pairs.right)
