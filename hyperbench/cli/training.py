@@ -89,9 +89,7 @@ def _method_options(command: Callable[..., None]) -> Callable[..., None]:
 def _checked(name: str, settings: dict[str, Any]) -> "Method":
     """The method, if it has these settings. Before any download, so that a typo costs nothing."""
     from hyperbench.api.own_method import find_method
-    from hyperbench.training.distributed import leave
 
-    click.get_current_context().call_on_close(leave)
     for option in {"seed", "seeds", "device", "dtype", "tune", "features", "uncut"} & set(settings):
         raise HyperbenchError(f"{option} is not a setting of a method. Use --{option}.")
     method = find_method(name)

@@ -1,10 +1,12 @@
 """The processes that share one training, as started by `torchrun`. Alone, a process is a world of one."""
 
+import atexit
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -70,13 +72,21 @@ def join(device: torch.device) -> World:
     """The world that this process was started in."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "MASTER_ADDR" in os.environ:
         if not distributed.is_initialized():
-            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+            _start_group("nccl" if device.type == "cuda" else "gloo")
         return World(distributed.get_rank(), distributed.get_world_size())
     return World()
 
 
-def leave() -> None:
-    if distributed.is_available() and distributed.is_initialized():
+def _start_group(backend: str) -> None:
+    """Its threads must end before the interpreter does: one that then frees a tensor aborts the process."""
+    # Optimisers import this module, whose default arguments would keep an existing group alive for good.
+    import_module("torch.distributed.nn")
+    distributed.init_process_group(backend, timeout=_PATIENCE)
+    atexit.register(_end_group)
+
+
+def _end_group() -> None:
+    if distributed.is_initialized():
         distributed.destroy_process_group()
 
 

@@ -4,8 +4,10 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 import hyperbench
@@ -14,6 +16,7 @@ from hyperbench.nn.encoders import MeanPool
 from hyperbench.support import draws
 from hyperbench.training.loop import embed, reseed
 
+LOOPBACK = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
 SETTINGS = {"epochs": 3, "partitions": 3, "width": 16, "published": True}
 ARGUMENTS = [
     *["train", "toy", "--task", "disambiguation", "--method", "pcl"],
@@ -30,11 +33,26 @@ loop.run_epoch = lambda objective, *rest: (
 )
 main()
 """
+COUNTING = """
+import atexit, pathlib
+count = lambda: print(sum("gloo" in p.read_text() for p in pathlib.Path("/proc/self/task").glob("*/comm")))
+atexit.register(count)
+import hyperbench
+hyperbench.train(hyperbench.load("toy", task="disambiguation"), "pcl", epochs=1, partitions=2, width=16)
+count()
+"""
 
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return str(server.getsockname()[1])
+
+
+def start_two_ranks(*arguments):
+    world = LOOPBACK | {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", *arguments]
+    return [subprocess.Popen(command, env=os.environ | world | {"RANK": r}, **pipes) for r in "01"]
 
 
 def one_process_doing_the_same():
@@ -57,12 +75,7 @@ def one_process_doing_the_same():
 
 def test_a_dead_rank_stops_the_other_and_torchrun_then_resumes(tmp_path):
     expected, out = one_process_doing_the_same(), tmp_path / "z.npy"
-    shared = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
-    world = shared | {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
-    command = [sys.executable, "-c", DYING, *ARGUMENTS, "--out", out]
-    ranks = [
-        subprocess.Popen(command, env=world | {"RANK": r}, stderr=subprocess.PIPE, text=True) for r in "01"
-    ]
+    ranks = start_two_ranks(DYING, *ARGUMENTS, "--out", out)
     messages = [rank.communicate(timeout=240)[1] for rank in ranks]
     assert [rank.returncode for rank in ranks] == [1, 9]
     assert "lost contact" in messages[0]
@@ -81,8 +94,17 @@ def test_a_dead_rank_stops_the_other_and_torchrun_then_resumes(tmp_path):
         "--out",
         out,
     ]
-    done = subprocess.run(command, env=shared, capture_output=True, text=True, timeout=240)
+    done = subprocess.run(command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr
     assert "Resuming" in done.stderr
     assert done.stdout.split() == [str(out)]
     np.testing.assert_allclose(np.load(out), expected, atol=1e-4)
+
+
+def test_no_thread_of_the_group_is_left_when_python_ends():
+    """One that is left aborts its process, but only now and then."""
+    if not Path("/proc/self/task").is_dir():
+        pytest.skip("Threads are listed from Linux's /proc.")
+    for rank in start_two_ranks(COUNTING):
+        during, at_exit = map(int, rank.communicate(timeout=240)[0].split())
+        assert (during > 0, at_exit, rank.returncode) == (True, 0, 0)
