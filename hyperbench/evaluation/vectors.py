@@ -1,11 +1,13 @@
 """The vector of each query, candidate or end of a pair, read from only the rows that it needs."""
 
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+import psutil
 import scipy.sparse as sp
 
 from hyperbench.archive.reader import Pairs
@@ -21,6 +23,7 @@ Head = Callable[[str, int], Scorer]
 """Fitted for a protocol and fold, from their training and validation pairs alone."""
 MAX_THREADS = 5
 """Each holds one fold in memory."""
+_MEMORY_SHARE = 0.4
 with np.errstate(invalid="ignore"):
     _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
@@ -67,14 +70,8 @@ class Vectors:
             needed[some] = True
         ids = np.flatnonzero(needed)
         table = allocate((len(ids), embeddings.shape[1]))
-
-        def fill(rows: slice) -> None:
-            table[rows] = sums(task, embeddings, ids[rows])
-
-        # Slices that hold about the same number of values, whatever the hyperedges' sizes.
-        values = np.cumsum(task.hypergraph.members.lengths(ids), dtype=np.int64) * embeddings.shape[1]
-        starts = [0, *(np.flatnonzero(np.diff(values >> 19)) + 1)]
-        list(in_threads(fill, map(slice, starts, [*starts[1:], len(ids)])))
+        for columns in _fitting(embeddings):
+            _add_up(task, embeddings[:, columns], ids, table[:, columns])
         return cls(table, np.cumsum(needed, dtype=index_dtype(len(needed))) - 1)
 
     @property
@@ -87,6 +84,24 @@ class Vectors:
     def blocks(self, count: int, values: int) -> Iterator[slice]:
         """Slices of `count` vectors that hold about `values` numbers each."""
         return chunks(count, max(1, values // self.width))
+
+
+def _fitting(embeddings: np.ndarray) -> Iterator[slice]:
+    """Blocks of columns that fit in memory. Each row read at random from a larger file waits for the disk."""
+    passes = math.ceil(embeddings.nbytes / (_MEMORY_SHARE * psutil.virtual_memory().available))
+    return chunks(embeddings.shape[1], math.ceil(embeddings.shape[1] / passes))
+
+
+def _add_up(task: TaskData, block: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
+    block = np.ascontiguousarray(block)
+
+    def fill(rows: slice) -> None:
+        out[rows] = sums(task, block, ids[rows])
+
+    # Slices that hold about the same number of values, whatever the hyperedges' sizes.
+    values = np.cumsum(task.hypergraph.members.lengths(ids), dtype=np.int64) * block.shape[1]
+    starts = [0, *(np.flatnonzero(np.diff(values >> 19)) + 1)]
+    list(in_threads(fill, map(slice, starts, [*starts[1:], len(ids)])))
 
 
 def _take(table: np.ndarray, rows: np.ndarray) -> np.ndarray:

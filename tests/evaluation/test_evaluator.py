@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from hyperbench.archive.reader import Archive
 from hyperbench.errors import HyperbenchError
+from hyperbench.evaluation import vectors
 from hyperbench.evaluation.heads import validation_ap
 from hyperbench.evaluation.result import Result, interval
 from hyperbench.evaluation.submission import Embeddings, PairScores
@@ -170,3 +172,14 @@ def test_cosine_needs_no_heavy_import(task):
         "task.evaluate(task.features, head='cosine'); print({'torch', 'numba', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_embeddings_larger_than_memory_are_summed_by_columns_to_the_same_result(
+    task, embeddings, monkeypatch
+):
+    whole, widths, add_up = task.evaluate(embeddings, head="cosine"), [], vectors._add_up
+    free = SimpleNamespace(available=embeddings.nbytes)
+    monkeypatch.setattr(vectors.psutil, "virtual_memory", lambda: free)
+    monkeypatch.setattr(vectors, "_add_up", lambda *given: (widths.append(given[1].shape[1]), add_up(*given)))
+    assert task.evaluate(embeddings, head="cosine") == whole
+    assert widths == [2, 2]
