@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Hypergraph, Rows
-from hyperbench.nn.cpu.backend import beside
+from hyperbench.nn.cpu.backend import beside, fused
+from hyperbench.nn.cpu.operations import Normalise, ScaleHeads
 from hyperbench.nn.encoders import Routed
 from hyperbench.nn.layers import Inputs, Linear, activate, glorot, project
 from hyperbench.nn.part import Part
@@ -87,12 +88,25 @@ class SeedAttention(nn.Module):
         bias = (self.keys.bias.view(self.seed.shape) * self.seed).sum(1)
         scores = functional.leaky_relu(project(x, weight, bias), 0.2)
         weights = (scores - scores.detach().amax(0)).clamp_min(-_SCORE_RANGE).exp()
-        values = self.values(x).view(-1, *self.seed.shape) * weights[:, :, None]
-        sums = (sets @ values.flatten(1)).view(-1, *self.seed.shape)
+        sums = sets @ _scale_heads(self.values(x), weights, torch.zeros_like(self.seed))
         # The reciprocal, in a form whose gradient does not square a tiny sum.
         shares = (sets @ weights).clamp_min(1e-30).log().neg().exp()
-        y = self.first_norm(torch.addcmul(self.seed, sums, shares[:, :, None]).flatten(1))
-        return self.second_norm(y + activate(self.output(activate(self.hidden(y), spent=True)), spent=True))
+        y = _normalise(self.first_norm, _scale_heads(sums, shares, self.seed))
+        change = activate(self.output(activate(self.hidden(y), spent=True)), spent=True)
+        return _normalise(self.second_norm, y, change)
+
+
+def _scale_heads(x: Tensor, factors: Tensor, shift: Tensor) -> Tensor:
+    """Each head's columns times its column of `factors`, plus its row of `shift`."""
+    if fused(x):
+        return ScaleHeads.apply(x, factors, shift)
+    return torch.addcmul(shift, x.view(-1, *shift.shape), factors[:, :, None]).flatten(1)
+
+
+def _normalise(norm: nn.LayerNorm, x: Tensor, other: Tensor | None = None) -> Tensor:
+    if fused(x):
+        return Normalise.apply(x, other, norm.weight, norm.bias)
+    return norm(x if other is None else x + other)
 
 
 def _sums(hypergraph: Hypergraph) -> tuple[Operator, Operator]:

@@ -28,7 +28,9 @@ def array(x: Tensor) -> np.ndarray:
 
 def beside(values: np.ndarray, other: Tensor) -> Tensor:
     """`values` on the device of `other`: floats in its dtype, integers as int64."""
-    return torch.from_numpy(values).to(other.device, other.dtype if values.dtype.kind == "f" else torch.int64)
+    return torch.from_numpy(np.require(values, requirements="W")).to(
+        other.device, other.dtype if values.dtype.kind == "f" else torch.int64
+    )
 
 
 def draw_key() -> int:

@@ -36,12 +36,12 @@ def _fetch(x: Array, indices: Array, entry: int, start: int) -> Any:
 
 
 @inline
-def _blocks(count: int) -> int:
+def blocks(count: int) -> int:
     return (count + BLOCK - 1) // BLOCK
 
 
 @inline
-def _span(block: int, count: int) -> range:
+def span(block: int, count: int) -> range:
     return range(block * BLOCK, min((block + 1) * BLOCK, count))
 
 
@@ -88,8 +88,8 @@ def gather(indptr: Array, indices: Array, weights: Array, x: Array, out: Array) 
 @parallel
 def entry_dots(indptr: Array, indices: Array, a: Array, b: Array, out: Array) -> None:
     """For each entry (i, j), a[i] . b[j]."""
-    for block in prange(_blocks(len(a))):
-        for i in _span(block, len(a)):
+    for block in prange(blocks(len(a))):
+        for i in span(block, len(a)):
             for entry in range(indptr[i], indptr[i + 1]):
                 sums = _wide()
                 for start in range(0, a.shape[1], _WIDE):
@@ -119,19 +119,19 @@ def pool(
     out = for each node, the mean of its hyperedges' rows of q and of PReLU(its own row of `h` + bias).
     The row of an empty hyperedge is never touched.
     """
-    for block in prange(_blocks(len(q))):
+    for block in prange(blocks(len(q))):
         for start in range(0, h.shape[1], _WIDE):
             shift = load(bias, 0, start, _wide())
-            for hyperedge in _span(block, len(q)):
+            for hyperedge in span(block, len(q)):
                 if member_starts[hyperedge] < member_starts[hyperedge + 1]:
                     sums = _wide()
                     for entry in range(member_starts[hyperedge], member_starts[hyperedge + 1]):
                         sums += _fetch(h, members, entry, start)
                     store(q, hyperedge, start, sums * _share(member_starts, hyperedge, 0) + shift)
-    for block in prange(_blocks(len(h))):
+    for block in prange(blocks(len(h))):
         for start in range(0, h.shape[1], _WIDE):
             shift = load(bias, 0, start, _wide())
-            for node in _span(block, len(h)):
+            for node in span(block, len(h)):
                 sums = _prelu(load(h, node, start, shift) + shift, slope)
                 for entry in range(starts[node], starts[node + 1]):
                     sums += _prelu(_fetch(q, memberships, entry, start), slope)
@@ -160,10 +160,10 @@ def unpool(
 
     A block's two rows of `sums` receive the gradient of the bias, and of the slope by column.
     """
-    for block in prange(_blocks(len(q))):
+    for block in prange(blocks(len(q))):
         for start in range(0, q.shape[1], _WIDE):
             of_bias = of_slope = _wide()
-            for hyperedge in _span(block, len(q)):
+            for hyperedge in span(block, len(q)):
                 if member_starts[hyperedge] < member_starts[hyperedge + 1]:
                     given, value = _wide(), load(q, hyperedge, start, of_bias)
                     for entry in range(member_starts[hyperedge], member_starts[hyperedge + 1]):
@@ -174,10 +174,10 @@ def unpool(
                     store(q, hyperedge, start, given * _share(member_starts, hyperedge, 0))
             _add(sums[block], 0, start, of_bias)
             _add(sums[block], 1, start, of_slope)
-    for block in prange(_blocks(len(h))):
+    for block in prange(blocks(len(h))):
         for start in range(0, h.shape[1], _WIDE):
             shift, of_bias, of_slope = load(bias, 0, start, _wide()), _wide(), _wide()
-            for node in _span(block, len(h)):
+            for node in span(block, len(h)):
                 given = _share(starts, node, 1) * load(grad, node, start, shift)
                 value = load(h, node, start, shift) + shift
                 of_slope += if_positive(value, 0, given * value)
@@ -194,7 +194,7 @@ def unpool(
 def activate(x: Array, slope: Array, rate: float, key: int) -> None:
     """x = dropout(PReLU(x))."""
     width, cutoff, scale = x.shape[1], np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
-    for block in prange(_blocks(len(x))):
+    for block in prange(blocks(len(x))):
         start = block * BLOCK
         values, leak = x[start : start + BLOCK].ravel(), slope[0]
         for k in range(len(values)):
@@ -206,7 +206,7 @@ def activate(x: Array, slope: Array, rate: float, key: int) -> None:
 def unactivate(x: Array, grad: Array, slope: Array, rate: float, key: int, sums: Array, out: Array) -> None:
     """`activate` backwards, at the input `x`; `sums` receives the slope's gradient."""
     width, cutoff, scale = x.shape[1], np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
-    for block in prange(_blocks(len(x))):
+    for block in prange(blocks(len(x))):
         start, stop = block * BLOCK, (block + 1) * BLOCK
         inputs, given, result = x[start:stop].ravel(), grad[start:stop].ravel(), out[start:stop].ravel()
         leak, of_slope = slope[0], _ZERO
@@ -228,8 +228,8 @@ def _dot(a: Array, i: int, b: Array, j: int) -> float:
 @parallel
 def shifted_dots(a: Array, b: Array, shifts: Array, squares: Array, out: Array) -> None:
     """out[s, i] = a[i] . b[i + shifts[s]], cyclically; `squares` gets the squared norms of both."""
-    for block in prange(_blocks(len(a))):
-        for i in _span(block, len(a)):
+    for block in prange(blocks(len(a))):
+        for i in span(block, len(a)):
             squares[0, i], squares[1, i] = _dot(a, i, a, i), _dot(b, i, b, i)
             for s in range(len(shifts)):
                 out[s, i] = _dot(a, i, b, (i + shifts[s]) % len(a))
@@ -238,8 +238,8 @@ def shifted_dots(a: Array, b: Array, shifts: Array, squares: Array, out: Array) 
 @parallel
 def shifted_sums(a: Array, b: Array, shifts: Array, own: Array, weights: Array, out: Array) -> None:
     """out[i] = own[i] a[i] + the sum over s of weights[s, i] b[i + shifts[s]], cyclically."""
-    for block in prange(_blocks(len(a))):
-        for i in _span(block, len(a)):
+    for block in prange(blocks(len(a))):
+        for i in span(block, len(a)):
             for start in range(0, a.shape[1], _WIDE):
                 sums = own[i] * load(a, i, start, _wide())
                 for s in range(len(shifts)):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hyperbench.hypergraph import Hypergraph
-from hyperbench.nn.cpu import kernels, layer_kernels
+from hyperbench.nn.cpu import kernels, layer_kernels, set_kernels
 from hyperbench.nn.cpu.backend import array, empty
 from hyperbench.nn.cpu.layer_kernels import NOTHING, PLAIN
 
@@ -107,3 +107,40 @@ class ShiftedDots(torch.autograd.Function):
         kernels.shifted_sums(a, b, shifts, own[0], array(of_dots), of_a.numpy())
         kernels.shifted_sums(b, a, -shifts, own[1], array(by_partner(of_dots, ctx.shifts)), of_b.numpy())
         return of_a, of_b, None
+
+
+class ScaleHeads(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, factors: Tensor, shift: Tensor) -> Tensor:
+        out, ctx.rows = empty(*x.shape), (-1, shift.shape[1])
+        set_kernels.scale_heads(
+            array(x).reshape(ctx.rows), array(factors), array(shift), out.numpy().reshape(ctx.rows)
+        )
+        ctx.save_for_backward(x, factors)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, factors = ctx.saved_tensors
+        of_x, of_factors = empty(*x.shape), x.new_empty(factors.shape)
+        sums = _block_sums(len(x), factors.shape[1], ctx.rows[1])
+        values, given, out = (array(each).reshape(ctx.rows) for each in (x, grad, of_x))
+        set_kernels.unscale_heads(values, array(factors), given, of_factors.numpy(), sums, out)
+        return of_x, of_factors, torch.from_numpy(sums.sum(0))
+
+
+class Normalise(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, other: Tensor | None, weight: Tensor, bias: Tensor) -> Tensor:
+        out, added = empty(*x.shape), NOTHING if other is None else array(other)
+        set_kernels.normalise(array(x), added, array(weight), array(bias), out.numpy())
+        ctx.save_for_backward(x, other, weight)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, other, weight = ctx.saved_tensors
+        out, sums = empty(*x.shape), _block_sums(len(x), 2, len(weight))
+        added = NOTHING if other is None else array(other)
+        set_kernels.unnormalise(array(x), added, array(weight), array(grad), sums, out.numpy())
+        return out, None if other is None else out, *torch.from_numpy(sums.sum(0))

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperbench.hypergraph import Hypergraph
+from hyperbench.nn.cpu.operations import Normalise, ScaleHeads
 from hyperbench.nn.layers import linear, linear_elu, linear_prelu
 from hyperbench.nn.losses import shifted_cosines
 from hyperbench.nn.sparse import Operator, Pattern, mean_pool
@@ -102,3 +103,28 @@ def test_pooling_and_cosines(width):
 
     assert_agrees(pool, pool, (300, width), (width,), (1,))
     assert_agrees(cosines, cosines, (300, width), (300, width))
+
+
+@pytest.mark.usefixtures("threads")
+@given(rows=st.integers(1, 300), width=widths)
+def test_scaled_heads(rows, width):
+    assert_agrees(
+        ScaleHeads.apply,
+        lambda x, factors, shift: x * factors.repeat_interleave(width, 1) + shift.flatten(),
+        *((rows, 3 * width), (rows, 3), (3, width)),
+    )
+
+
+@pytest.mark.usefixtures("threads")
+@given(rows=st.integers(1, 300), width=widths.filter(lambda width: width > 1))
+def test_layer_normalisation(rows, width):
+    assert_agrees(
+        Normalise.apply,
+        lambda x, other, *affine: F.layer_norm(x + other, [width], *affine),
+        *((rows, width), (rows, width), width, width),
+    )
+    assert_agrees(
+        lambda x, *affine: Normalise.apply(x, None, *affine),
+        lambda x, *affine: F.layer_norm(x, [width], *affine),
+        *((rows, width), width, width),
+    )
