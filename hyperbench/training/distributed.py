@@ -79,7 +79,7 @@ def join(device: torch.device) -> World:
 
 def _start_group(backend: str) -> None:
     """Its threads must end before the interpreter does: one that then frees a tensor aborts the process."""
-    # Optimisers import this module, whose default arguments would keep an existing group alive for good.
+    # torch's optimisers import this module, whose default arguments would keep an existing group for good.
     import_module("torch.distributed.nn")
     distributed.init_process_group(backend, timeout=_PATIENCE)
     atexit.register(_end_group)

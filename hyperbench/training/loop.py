@@ -21,6 +21,7 @@ from hyperbench.nn.cpu.backend import reusing_buffers
 from hyperbench.support import code_state, draws
 from hyperbench.support.scratch import allocate
 from hyperbench.training import checkpoints
+from hyperbench.training.adam import Adam
 from hyperbench.training.blockwise import ROWS_AT_ONCE
 from hyperbench.training.distributed import World
 from hyperbench.training.loader import Partitions
@@ -70,7 +71,7 @@ def fit(
     if saved := world.from_leader(found):
         state = saved
         objective.load_state_dict(state["model"])
-        adam.load_state_dict(state["adam"])
+        adam.load(state["adam"])
         advance(state["epoch"] * len(parts))
     world.follow_leader([*objective.parameters(), *objective.buffers()])
     resumed, saved_at = state["seconds"], time.monotonic()
@@ -88,7 +89,7 @@ def fit(
                     state["best"] = (score, done, copy.deepcopy(objective.state_dict()))
             if checkpoint and (done == config.epochs or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
                 state["seconds"] += time.monotonic() - saved_at
-                state.update(epoch=done, model=objective.state_dict(), adam=adam.state_dict())
+                state.update(epoch=done, model=objective.state_dict(), adam=adam.state)
                 if not checkpoints.save(state, checkpoint, start):
                     checkpoint = None
                 saved_at = time.monotonic()
@@ -100,7 +101,7 @@ def fit(
 
 def run_epoch(
     objective: Objective,
-    adam: torch.optim.Optimizer,
+    adam: Adam,
     parts: Partitions,
     seed: int,
     world: World,
@@ -108,8 +109,6 @@ def run_epoch(
 ) -> None:
     """Visit the partitions in a fresh order, shared out among the ranks."""
     objective.train()
-    for group in adam.param_groups:
-        group["lr"] = objective.config.lr * objective.pace()
     parts = parts.mixed(seed, objective.epoch)
     mine = world.share(draws.permutation(len(parts), "order", seed, objective.epoch).tolist())
     due = zip(mine, parts.visit(mine), strict=True)
@@ -123,9 +122,8 @@ def run_epoch(
                     f"Training diverged in epoch {objective.epoch + 1}, with loss {loss.item()}. Lower `lr`."
                 )
             loss.backward()
-        world.average_gradients(adam.param_groups[0]["params"])
-        adam.step()
-        adam.zero_grad()
+        world.average_gradients(adam.parameters)
+        adam.step(objective.config.lr * objective.pace())
         objective.after_step()
         advance(min(world.size, len(parts) - start))
     world.follow_leader(list(objective.buffers()))

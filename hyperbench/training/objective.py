@@ -3,11 +3,12 @@
 from typing import Any
 
 from pydantic import Field
-from torch import Tensor, nn, optim
+from torch import Tensor, nn
 
 from hyperbench.nn.encoders import Encoder
 from hyperbench.nn.part import Part
 from hyperbench.support.settings import Settings
+from hyperbench.training.adam import Adam
 
 
 class Config(Settings):
@@ -77,10 +78,8 @@ class Objective(nn.Module):
     def build(self, width: int, inputs: int) -> None:
         """Make any further modules, given the widths of the encoder's output and input."""
 
-    def optimiser(self) -> optim.Optimizer:
-        kind = optim.AdamW if self.decoupled_decay else optim.Adam
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return kind(trained, self.config.lr, weight_decay=self.config.weight_decay, fused=True)
+    def optimiser(self) -> Adam:
+        return Adam(self.parameters(), self.config.weight_decay, decoupled=self.decoupled_decay)
 
     def pace(self) -> float:
         """This epoch's learning rate, as a share of `lr`."""

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import torch
 
 import hyperbench
 from hyperbench.archive import layout
@@ -81,8 +80,7 @@ def test_training_beats_the_same_encoder_untrained(learnable, method, monkeypatc
     }.get(method.removesuffix("-part"), {} if get_method(method).track == "supervised" else {"lr": 0.003})
     settings = quick(method, **{"lr": 0.01, "epochs": 30} | settings)
     trained = learnable.validate(hyperbench.train(learnable, method, **settings))
-    for optimiser in (torch.optim.Adam, torch.optim.AdamW):
-        monkeypatch.setattr(optimiser, "step", lambda self: None)
+    monkeypatch.setattr("hyperbench.training.adam.Adam.step", lambda self, lr: None)
     untrained = learnable.validate(hyperbench.train(learnable, method, **settings | {"epochs": 1}))
     assert 1 - trained < 0.95 * (1 - untrained)
 

@@ -37,8 +37,9 @@ COUNTING = """
 import atexit, pathlib
 count = lambda: print(sum("gloo" in p.read_text() for p in pathlib.Path("/proc/self/task").glob("*/comm")))
 atexit.register(count)
-import hyperbench
+import hyperbench, torch
 hyperbench.train(hyperbench.load("toy", task="disambiguation"), "pcl", epochs=1, partitions=2, width=16)
+torch.optim.Adam([torch.ones(1)])
 count()
 """
 
