@@ -80,8 +80,6 @@ def embedder(
     method: Any, task: str, settings: Mapping[str, Any], seed: int, device: str
 ) -> Callable[[OwnData], np.ndarray]:
     """Checks its arguments at once, so that a typo costs no reading."""
-    import torch
-
     from hyperbench.api.own_method import find_method
     from hyperbench.api.train import require_supported
     from hyperbench.methods.registry import get_method, method_names
@@ -112,14 +110,7 @@ def embedder(
             checkpoints=None,
             world=World(),
         )
-        with torch.random.fork_rng([where] if where.type == "cuda" else []), torch.enable_grad():
-            vectors = np.asarray(found.compute(run))
-        if not np.isfinite(vectors.sum(dtype=np.float64)):
-            raise HyperbenchError(
-                f"{found.name} gave values that are not finite. Scale the features down, or lower `lr` if it "
-                "has one."
-            )
-        return vectors
+        return np.asarray(found.perform(run))
 
     return compute
 

@@ -18,11 +18,11 @@ import scipy.sparse as sp
 
 from hyperbench.archive import layout
 from hyperbench.archive.text import Text
+from hyperbench.building.shuffle import Shuffle
 from hyperbench.building.source import Builder, Job, Source
 from hyperbench.datasets.build import parse_memory
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import Features, Hypergraph, chunks
-from hyperbench.support import draws
 from hyperbench.support.places import own
 from hyperbench.support.plugins import load_plugin
 from hyperbench.support.progress import note
@@ -147,18 +147,14 @@ def _arrow(frame: pd.DataFrame) -> pa.Table:
 
 def _shuffled(source: Source, task: str, dataset: str) -> OwnData:
     """Copied out of the builder's files, which are about to go."""
-    nodes = draws.permutation(source.hypergraph.num_nodes, "shuffle", "nodes")
-    hyperedges = draws.permutation(source.hypergraph.num_hyperedges, "shuffle", "hyperedges")
-    members = source.hypergraph.members.take(hyperedges)
-    hypergraph = Hypergraph.from_incidences(
-        np.argsort(nodes)[members.indices], members.owners(), len(nodes), len(hyperedges)
-    )
+    ids = Shuffle(source.hypergraph)
+    nodes, hyperedges = ids.node_order, ids.hyperedge_order
 
     def column(table: Any, name: str, order: np.ndarray) -> pa.Array:
         return pq.read_table(table, columns=[name])[name].cast(pa.large_string()).combine_chunks().take(order)
 
     return OwnData(
-        hypergraph,
+        ids.hypergraph(source.hypergraph),
         None if source.features is None else _rows(source.features, nodes),
         None if source.text is None else Text.from_arrow(column(source.text, "text", nodes)),
         column(source.nodes, "source_id", nodes),

@@ -47,7 +47,9 @@ def similar(
         raise HyperbenchError("--method is for nodes. Leave it out with --hyperedge.")
     for key in settings if hyperedge else ():
         require_known("option", key, reading)
-    own = read_own(data, "disambiguation" if hyperedge else "clustering", reading)
+    task = "disambiguation" if hyperedge else "clustering"
+    compute = None if hyperedge else embedder(method or DEFAULT_METHOD, task, settings, seed, device)
+    own = read_own(data, task, reading)
     known = own.hyperedge_ids if hyperedge else own.node_ids
     queries = _find(list(dict.fromkeys(wanted)), own, hyperedge)
     text = keeps_text(data, reading, hyperedge) or as_integers(known) is None
@@ -58,10 +60,8 @@ def similar(
         names = as_index(known.take(candidates[first]), text=text)
         return pd.DataFrame({SOURCE_ID: names, "score": scores[first].astype(float)})
 
-    if not hyperedge:
-        scores = cluster_scores(
-            embedder(method or DEFAULT_METHOD, own.name, settings, seed, device)(own), queries
-        )
+    if compute:
+        scores = cluster_scores(compute(own), queries)
         others = np.setdiff1d(_informed(own), queries)
         # The nodes of a small component have one direction, and only rounding would order them.
         return best(

@@ -17,7 +17,6 @@ from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.evaluation.fingerprint import swapped_features
 from hyperbench.evaluation.saving import create_embeddings, require_savable, save_submission, stamp
 from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance, Rankings, Submission
-from hyperbench.hypergraph import chunks
 from hyperbench.methods.registry import get_method, is_built_in
 from hyperbench.partition.api import partition, usual_count
 from hyperbench.support import code_state, files
@@ -27,7 +26,6 @@ from hyperbench.support.progress import note
 from hyperbench.support.scratch import allocate
 from hyperbench.tasks.data import TaskData, require_tasks
 from hyperbench.tasks.observed import Observed
-from hyperbench.training.blockwise import ROWS_AT_ONCE
 from hyperbench.training.distributed import find_device, join
 from hyperbench.training.loader import Partitions
 from hyperbench.training.method import Method, Run
@@ -103,8 +101,6 @@ def train(
         )
 
     with ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng([where] if where.type == "cuda" else []))
-        stack.enter_context(torch.enable_grad())
         mapped: list[Path] = []
 
         def output(width: int) -> np.ndarray:
@@ -124,7 +120,7 @@ def train(
             world=world,
             encoder=encoder,
         )
-        made = method.compute(run)
+        made = method.perform(run)
         if made is None:
             return None
         provenance = Provenance(
@@ -139,13 +135,13 @@ def train(
             settings=config.model_dump(mode="json") | run.settled,
             seed=seed,
             search=search,
-            budget=method.budget,
+            budget=method.budget_of(config),
             chosen=run.chosen,
             seconds=round(sum(run.resumed) + time.perf_counter() - started, 2),
             peak_memory=peak_memory(),
             hardware=_hardware(where, world.size),
         )
-        submission = _stamped(PairScores(made) if isinstance(made, dict) else made, provenance)
+        submission = _stamped(made, provenance)
         if mapped:
             stamp(mapped[0], provenance)
         elif path:
@@ -201,12 +197,6 @@ def _checkpoint_folder(chosen: str | PathLike[str] | None, identity: list[Any]) 
 def _stamped(values: np.ndarray | Rankings | PairScores, provenance: Provenance) -> Submission:
     if isinstance(values, Rankings | PairScores):
         return replace(values, provenance=provenance)
-    for rows in chunks(len(values), ROWS_AT_ONCE):
-        if not torch.from_numpy(values[rows]).sum(dtype=torch.float32).isfinite():
-            raise HyperbenchError(
-                f"{provenance.method} gave values that are not finite in {values.dtype}. "
-                "Use float32, scale the features down, or lower `lr` if it has one."
-            )
     embeddings = values.view(Embeddings)
     embeddings.provenance = provenance
     return embeddings

@@ -11,11 +11,12 @@ from hyperbench.archive.digest import content_digest
 from hyperbench.archive.manifest import Counts, Manifest, ProtocolRecord, Recipe, TaskRecord, Terms
 from hyperbench.archive.reader import Archive, View
 from hyperbench.archive.writer import Writer
+from hyperbench.building import shuffle
+from hyperbench.building.shuffle import Shuffle
 from hyperbench.building.source import Source
 from hyperbench.errors import HyperbenchError
-from hyperbench.hypergraph import Hypergraph, index_dtype
+from hyperbench.hypergraph import Hypergraph
 from hyperbench.names import SPLITS, TASKS
-from hyperbench.support import draws
 from hyperbench.support.files import require_space
 from hyperbench.support.progress import progress
 from hyperbench.tasks.checks import check_folds
@@ -37,7 +38,7 @@ def assemble(
         _require_no_labels(source)
     out.mkdir(parents=True, exist_ok=True)
     require_space(out, _least_size(source), f"the archive of {name}")
-    writer, ids = Writer(out), _Shuffle(source)
+    writer, ids = Writer(out), Shuffle(source.hypergraph)
     tasks: dict[str, TaskRecord] = {}
     omitted: dict[str, str] = {}
     for view_name, make in ((layout.CUT, _cut_view), (layout.SOURCE, _source_view)):
@@ -91,37 +92,16 @@ def assemble(
     return manifest
 
 
-class _Shuffle:
-    """An `order` gives the source's id for each new id; `nodes` and `hyperedges` give the reverse."""
-
-    def __init__(self, source: Source) -> None:
-        self.node_order, self.nodes = _permutation(source.hypergraph.num_nodes, "nodes")
-        self.hyperedge_order, self.hyperedges = _permutation(source.hypergraph.num_hyperedges, "hyperedges")
-
-    def hypergraph(self, nodes: np.ndarray, hyperedges: np.ndarray, new_ids: np.ndarray) -> Hypergraph:
-        return Hypergraph.from_incidences(
-            self.nodes[nodes], new_ids[hyperedges], len(self.nodes), len(new_ids)
-        )
-
-
-def _permutation(count: int, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    order = draws.permutation(count, "shuffle", kind).astype(index_dtype(count))
-    inverse = np.empty_like(order)
-    inverse[order] = np.arange(count, dtype=order.dtype)
-    return order, inverse
-
-
-def _cut_view(source: Source, ids: _Shuffle) -> View:
+def _cut_view(source: Source, ids: Shuffle) -> View:
     members = (source.cut or source).hypergraph.members
     hyperedges, origins = (members.owners(), source.cut.origins) if source.cut else cut(members)
-    order, new_ids = _permutation(len(origins), "cut")
-    return View(ids.hypergraph(members.indices, hyperedges, new_ids), ids.hyperedges[origins[order]])
+    order, new_ids = shuffle.permutation(len(origins), "cut")
+    return View(ids.incidences(members.indices, hyperedges, new_ids), ids.hyperedges[origins[order]])
 
 
-def _source_view(source: Source, ids: _Shuffle) -> View:
-    members = source.hypergraph.members
+def _source_view(source: Source, ids: Shuffle) -> View:
     labels = None if source.labels is None else source.labels[ids.node_order].astype(np.int32)
-    return View(ids.hypergraph(members.indices, members.owners(), ids.hyperedges), labels)
+    return View(ids.hypergraph(source.hypergraph), labels)
 
 
 def _write_task(

@@ -34,4 +34,6 @@ def searched(method: Method, trials: dict[str, list[Trial]]) -> Method:
         for task, tried in trials.items()
     }
     budget = max(map(len, trials.values()), default=method.budget)
-    return replace(method, by_task={**method.by_task, **winners}, budget=budget)
+    return replace(
+        method, by_task={**method.by_task, **winners}, budget=budget, published_budget=method.budget
+    )

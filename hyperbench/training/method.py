@@ -9,11 +9,14 @@ import numpy as np
 import torch
 from typing_extensions import TypeVar
 
+from hyperbench.errors import HyperbenchError
 from hyperbench.evaluation.submission import PairScores, Rankings
+from hyperbench.hypergraph import chunks
 from hyperbench.names import TASKS
 from hyperbench.support.settings import Settings
 from hyperbench.tasks.data import TaskData
 from hyperbench.tasks.observed import Observed
+from hyperbench.training.blockwise import ROWS_AT_ONCE
 from hyperbench.training.distributed import World
 
 Given = TypeVar("Given", bound=Observed, default=TaskData, covariant=True)
@@ -69,6 +72,25 @@ class Method:
     """Whether `compute` returns embeddings and nothing else."""
     published: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """What takes the place of `by_task` under the setting `published`."""
+    published_budget: int | None = None
+    """Likewise of `budget`, where that counts a search that came after."""
+
+    def perform(self, run: Run[Any]) -> np.ndarray | Rankings | PairScores | None:
+        """`compute`, whatever the caller's gradient mode, and leaving the caller's random state as it was."""
+        with torch.random.fork_rng([run.device] if run.device.type == "cuda" else []), torch.enable_grad():
+            made = self.compute(run)
+        if isinstance(made, np.ndarray):
+            for rows in chunks(len(made), ROWS_AT_ONCE):
+                if not torch.from_numpy(made[rows]).sum(dtype=torch.float32).isfinite():
+                    raise HyperbenchError(
+                        f"{self.name} gave values that are not finite in {made.dtype}. "
+                        "Use float32, scale the features down, or lower `lr` if it has one."
+                    )
+        return PairScores(made) if isinstance(made, dict) else made
+
+    def budget_of(self, config: Any) -> int:
+        """The configurations that were compared before a run with this `config`."""
+        return (getattr(config, "published", False) and self.published_budget) or self.budget
 
     def configure(self, task: str, settings: Mapping[str, Any]) -> Any:
         """The `config` for a task, with a user's settings over the defaults."""

@@ -9,7 +9,7 @@ import hyperbench
 from hyperbench.archive import layout
 from hyperbench.archive.reader import Archive, Pairs
 from hyperbench.archive.writer import Writer
-from hyperbench.building import assemble
+from hyperbench.building import shuffle
 from hyperbench.building.source import Source
 from hyperbench.names import NUM_FOLDS
 from tests.building.sources import assembled, chain
@@ -69,7 +69,7 @@ def test_feature_cosine_equals_a_dense_formula(sound):
 
 
 def test_unshuffled_ids_are_caught(tmp_path, monkeypatch, cli):
-    monkeypatch.setattr(assemble, "_permutation", lambda count, kind: (np.arange(count, dtype=np.int32),) * 2)
+    monkeypatch.setattr(shuffle, "permutation", lambda count, kind: (np.arange(count, dtype=np.int32),) * 2)
     result = cli("audit", assembled(SOURCE, tmp_path / "out").path, "--partitions", 0)
     assert result.exit_code == 1
     assert "clustering/paper: id distance scores" in result.stderr

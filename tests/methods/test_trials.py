@@ -1,3 +1,6 @@
+import pytest
+
+import hyperbench
 from hyperbench.methods import trials
 from hyperbench.methods.registry import get_method, method_names
 
@@ -23,3 +26,10 @@ def test_the_stored_search_repeats_nothing_and_starts_from_the_published_configu
             configs = [method.configure(task, {"published": True, **each.settings}) for each in by_task[task]]
             assert len(set(configs)) == len(configs)
             assert by_task[task][0].settings == {}
+
+
+@pytest.mark.parametrize(("name", "budgets"), [("pcl", [8, 1]), ("pcl-plus", [74, 74])])
+def test_published_settings_are_not_charged_for_the_equal_search(name, budgets):
+    task = hyperbench.load("toy", task="clustering")
+    made = [hyperbench.train(task, name, epochs=1, published=published) for published in (False, True)]
+    assert [each.provenance.budget for each in made] == budgets
