@@ -1,12 +1,13 @@
 """Every command as a whole process, and its function in a warm one, on synthetic datasets of several sizes.
 
-    python benchmarks/commands.py 5000 500000
+    python benchmarks/commands.py 5000 300000
 
 The leaderboard's commands use the checkout's board, and `submit` a result on dblp.
 """
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import hyperbench
 from hyperbench.datasets.verify import verify
+from hyperbench.names import SPLITS
 from hyperbench.partition.api import partition, usual_count
 
 TASK = "disambiguation"
@@ -36,8 +38,8 @@ def seconds(work) -> float:
 def steps(nodes: int) -> dict[str, tuple]:
     """For each, the command line and the function; either may be missing."""
 
-    def load():
-        return hyperbench.load("data", TASK)
+    def load(task: str = TASK):
+        return hyperbench.load("data", task)
 
     def export(form: str) -> tuple:
         return (
@@ -45,11 +47,20 @@ def steps(nodes: int) -> dict[str, tuple]:
             lambda: hyperbench.export("data", TASK, form, f"api.{form}"),
         )
 
-    def train(method: str, **settings) -> tuple:
+    def train(method: str, out: str = "z.npy", task: str = TASK, **settings) -> tuple:
         assignments = "".join(f" --set {key}={value}" for key, value in settings.items())
         return (
-            f"train data --task {TASK} --method {method} --out z.npy{assignments}",
-            lambda: hyperbench.train(load(), method, out="z.npy", **settings),
+            f"train data --task {task} --method {method} --out {out}{assignments}",
+            lambda: hyperbench.train(load(task), method, out=out, **settings),
+        )
+
+    def evaluate(path: str, task: str = TASK) -> tuple:
+        return f"evaluate data {path} --task {task}", lambda: load(task).evaluate(path)
+
+    def similar(flag: str) -> tuple:
+        return (
+            f"similar cli.hmetis 7 {flag}",
+            lambda: hyperbench.similar("cli.hmetis", 7, hyperedge=bool(flag)),
         )
 
     return {
@@ -71,7 +82,22 @@ def steps(nodes: int) -> dict[str, tuple]:
         "download from a folder": ("download data --force", lambda: hyperbench.download("data", force=True)),
         "train propagate": train("propagate"),
         "train pcl, one epoch": train("pcl", published=True, epochs=1),
-        "evaluate": (f"evaluate data z.npy --task {TASK}", lambda: load().evaluate("z.npy")),
+        "search, three splits": (None, lambda: [load().search(split) for split in SPLITS]),
+        "validate": (None, lambda: load().validate("z.npy")),
+        "evaluate": evaluate("z.npy"),
+        "by_source_id": (None, lambda: hyperbench.by_source_id(load(), "z.npy", "ids.parquet")),
+        "train weighted-neighbours": train("weighted-neighbours", "ranks.npz"),
+        "evaluate rankings": evaluate("ranks.npz"),
+        "train pagerank": train("pagerank", "ranks.npz", "clustering"),
+        "evaluate its rankings": evaluate("ranks.npz", "clustering"),
+        "train rerank": train("rerank", "ranks.npz"),
+        "run, three seeds": (
+            f"run data --task {TASK} --method random --seeds 3 --protocol search --out runs.json",
+            lambda: hyperbench.run(load(), "random", seeds=3, protocols="search", fresh=True),
+        ),
+        "embed": ("embed cli.hmetis --out z.parquet", lambda: hyperbench.embed("cli.hmetis", "z.parquet")),
+        "similar": similar(""),
+        "similar --hyperedge": similar("--hyperedge"),
         "run common-neighbours": (
             f"run data --task {TASK} --method common-neighbours",
             lambda: hyperbench.run(load(), "common-neighbours"),
@@ -79,12 +105,13 @@ def steps(nodes: int) -> dict[str, tuple]:
     }
 
 
-def time_steps(nodes: int) -> dict[str, list[str]]:
+def time_steps(nodes: int, only: str) -> dict[str, list[str]]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ.update(HYPERBENCH_HOME=f"{folder}/home", HYPERBENCH_MIRROR=f"{folder}/mirror")
         return {
             name: [f"{seconds(way):.2f}" if way else "" for way in ways]
             for name, ways in steps(nodes).items()
+            if re.search(only, name)
         }
 
 
@@ -97,6 +124,10 @@ def time_board(board: Path) -> None:
             "--help",
             "methods",
             submit,
+            "compare result.json pcl",
+            "compare pcl propagate pcl-plus rerank cleora --dataset dblp --dataset acl --dataset mag-10",
+            "compare result.json pcl --plot figure.pdf",
+            "leaderboard fill --dry-run",
             *(f"leaderboard {verb}" for verb in ("show", "check", "build")),
         ):
             print(f"| `{command}` | {seconds(command):.2f} |", flush=True)
@@ -105,14 +136,15 @@ def time_board(board: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("nodes", type=int, nargs="*")
-    sizes = parser.parse_args().nodes
+    parser.add_argument("--only", default="", metavar="REGEX", help="the rows to time, with those they need")
+    sizes = (arguments := parser.parse_args()).nodes
     time_board(Path(__file__).resolve().parents[1] / "leaderboard")
     for name in hyperbench.__all__:  # Imports are no part of a function's time.
         getattr(hyperbench, name)
     import_module("hyperbench.nn.pyg")
-    columns = [time_steps(nodes) for nodes in sizes]
+    columns = [time_steps(nodes, arguments.only) for nodes in sizes]
     print("| Seconds | " + " | ".join(f"{nodes:,}: command | function" for nodes in sizes) + " |")
-    for name in steps(0):
+    for name in columns[0] if columns else ():
         print(f"| {name} | " + " | ".join(cell for column in columns for cell in column[name]) + " |")
 
 

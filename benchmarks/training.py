@@ -24,7 +24,7 @@ from hyperbench.methods.pcl import Contrast, PclConfig
 from hyperbench.nn.cpu.backend import reusing_buffers
 from hyperbench.nn.encoders import MeanPool
 from hyperbench.nn.layers import linear
-from hyperbench.partition.api import partition
+from hyperbench.partition.api import partition, usual_count
 from hyperbench.training.distributed import World
 from hyperbench.training.loader import Partitions
 from hyperbench.training.loop import run_epoch
@@ -36,13 +36,17 @@ SHAPES = {  # nodes, hyperedges, incidences, features, their density
     "ogbn-mag-shape": (5_800, 18_000, 55_000, 128, 1),
     "mag-shape": (106_000, 120_000, 600_000, 300, 1),
 }
-CASES = (*SHAPES, "dblp", "walmart-trips")
+CASES = (*SHAPES, "dblp", "walmart-trips", "acl", "arxiv")
 
 
 def inputs(case: str):
     if case not in SHAPES:
         task = hyperbench.load(case, task="disambiguation")
-        return task.hypergraph, features_or_structure(task), partition(task, 4)
+        return (
+            task.hypergraph,
+            features_or_structure(task),
+            partition(task, usual_count(task.hypergraph.num_nodes)),
+        )
     nodes, hyperedges, incidences, width, density = SHAPES[case]
     rng = np.random.default_rng(0)
     ids = rng.integers(nodes, size=incidences), rng.integers(hyperedges, size=incidences)
