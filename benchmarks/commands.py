@@ -31,7 +31,9 @@ def seconds(work) -> float:
     if callable(work):
         work()
     else:
-        subprocess.run([sys.executable, "-m", "hyperbench", *work.split()], check=True, capture_output=True)
+        done = subprocess.run([sys.executable, "-m", "hyperbench", *work.split()], capture_output=True)
+        if done.returncode:
+            sys.exit(f"{work} failed: {done.stderr.decode()}")
     return time.perf_counter() - start
 
 
@@ -59,8 +61,8 @@ def steps(nodes: int) -> dict[str, tuple]:
 
     def similar(flag: str) -> tuple:
         return (
-            f"similar cli.hmetis 7 {flag}",
-            lambda: hyperbench.similar("cli.hmetis", 7, hyperedge=bool(flag)),
+            f"similar cli.hmetis 1 2 3 4 5 {flag}",
+            lambda: hyperbench.similar("cli.hmetis", range(1, 6), hyperedge=bool(flag)),
         )
 
     return {
