@@ -29,3 +29,10 @@ def test_only_the_task_that_it_can_do_is_run(cli):
     assert [result.task for result in hyperbench.run("toy", "pagerank")] == ["clustering"]
     with pytest.raises(HyperbenchError, match="pagerank is for clustering, not disambiguation"):
         hyperbench.train(hyperbench.load("toy", task="disambiguation"), "pagerank")
+
+
+def test_the_order_of_a_large_hypergraph_changes_no_score(monkeypatch):
+    task = hyperbench.load("toy", task="clustering")
+    plain = hyperbench.train(task, "pagerank", steps=4).valid.toarray()
+    monkeypatch.setattr("hyperbench.methods.pagerank._PARTITIONED_ABOVE", 0)
+    np.testing.assert_allclose(hyperbench.train(task, "pagerank", steps=4).valid.toarray(), plain, rtol=1e-5)
