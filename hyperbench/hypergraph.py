@@ -22,6 +22,16 @@ def chunks(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
+def rows_of(matrix: Features, rows: slice) -> Features:
+    """`matrix[rows]`, for one of `chunks`. SciPy's own slice tests each entry's column, and copies twice."""
+    if isinstance(matrix, np.ndarray):
+        return matrix[rows]
+    starts = matrix.indptr[rows.start : rows.stop + 1]
+    entries = slice(starts[0], starts[-1])
+    shape = len(starts) - 1, matrix.shape[1]
+    return type(matrix)((matrix.data[entries], matrix.indices[entries], starts - starts[0]), shape=shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Ragged rows of ids below `width`: row i is `indices[indptr[i]:indptr[i + 1]]`."""

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from hyperbench.evaluation.readers.validate import checked_blocks
 from hyperbench.evaluation.saving import scores_key
 from hyperbench.evaluation.submission import PairScores, Rankings, SwappedFeatures
-from hyperbench.hypergraph import chunks
+from hyperbench.hypergraph import chunks, rows_of
 from hyperbench.tasks.data import TaskData
 
 
@@ -47,7 +47,7 @@ def _hash_matrix(matrix: Any) -> str:
     count, width = map(int, matrix.shape)
     digest = hashlib.sha256(f"{count} x {width}".encode())
     for rows in chunks(count, max(1, 2**22 // width) if count <= 2**16 else 2**16):
-        block = matrix[rows]
+        block = rows_of(matrix, rows)
         if sp.issparse(block):
             parts = np.diff(block.indptr), block.indices, block.data
         else:

@@ -61,8 +61,8 @@ def rank(
             skipped = skipped[role[skipped] < 0]
             if sp.issparse(matrix):
                 entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
-                roles, values = role[matrix.indices[entries]], matrix.data[entries]
-                right, listed = values[roles > 0], np.sort(values[roles >= 0])
+                roles, values = role.take(matrix.indices[entries]), matrix.data[entries]
+                right, listed = values.compress(roles > 0), np.sort(values[roles >= 0])
             else:
                 right, listed = matrix[row, answers], matrix[row].copy()
                 listed[skipped] = -np.inf
@@ -88,7 +88,9 @@ def _score(
 ) -> list[float]:
     """`right` and `listed` ascend: the scores of the listed answers, and of all that is listed."""
     missed, floors = answers - len(right), right - tolerance
-    precisions = (len(right) - right.searchsorted(floors)) / (len(listed) - listed.searchsorted(floors))
+    below, level = np.arange(len(right)), np.flatnonzero(right[:-1] >= floors[1:]) + 1
+    below[level] = right.searchsorted(floors[level])  # Only a tie needs searching.
+    precisions = (len(right) - below) / (len(listed) - listed.searchsorted(floors))
     found = []
     for k in cutoffs:
         if k > len(listed):

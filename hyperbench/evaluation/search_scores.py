@@ -1,5 +1,6 @@
 """Scoring a submission under `search`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from hyperbench.evaluation.readers.validate import require_finite
 from hyperbench.evaluation.result import SearchResult, interval
 from hyperbench.evaluation.submission import Embeddings, PairScores, Rankings
 from hyperbench.evaluation.vectors import Vectors
+from hyperbench.hypergraph import rows_of
 from hyperbench.tasks.data import TaskData
 from hyperbench.tasks.search import VERSION
 
@@ -72,4 +74,4 @@ def _query_scores(task: TaskData, submission: Vectors | Rankings, split: str) ->
     if isinstance(submission, Vectors):
         return rank_by_cosine(search, submission, cutoffs)
     matrix = submission.scores if split == "test" else submission.valid
-    return None if matrix is None else rank(search, matrix.__getitem__, cutoffs)
+    return None if matrix is None else rank(search, partial(rows_of, matrix), cutoffs)
