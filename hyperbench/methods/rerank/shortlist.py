@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperbench.methods.shared.tally import best, compiled
+from hyperbench.support.prefetch import prefetch
 from hyperbench.tasks.shortcuts.neighbour_kernels import Links
 
 WORK = 2**14
@@ -121,17 +122,27 @@ def _push(
 ) -> None:
     """Spread column `old` of the places from `first` on, evenly over their rows, into column `new`."""
     place, ids, mass, count = target.place, target.ids, target.mass, target.used[0]
-    for at in range(first, source.used[0]):
-        if source.mass[at, old] * WORK < 1:
-            continue
+    # Ids are shuffled, so each read misses the cache. A pass asks for all that the next one will read.
+    places = first + np.flatnonzero(source.mass[first : source.used[0], old] * WORK >= 1)
+    bounds, spreading = np.empty((len(places), 2), np.int64), 0
+    for at in places:
+        prefetch(starts, source.ids[at])
+    for at in places:
         start, stop = starts[source.ids[at]], starts[source.ids[at] + 1]
-        part = source.mass[at, old] / (stop - start)
-        if part * WORK >= 1:
-            for entry in range(start, stop):
-                item = items[entry]
-                if place[item] == 0:
-                    place[item], ids[count], count = count, item, count + 1
-                mass[place[item], new] += part
+        prefetch(items, start)
+        places[spreading], bounds[spreading, 0], bounds[spreading, 1] = at, start, stop
+        spreading += source.mass[at, old] / (stop - start) * WORK >= 1
+    for row in range(spreading):
+        for entry in range(bounds[row, 0], bounds[row, 1]):
+            prefetch(place, items[entry])
+    for row in range(spreading):
+        part = source.mass[places[row], old] / (bounds[row, 1] - bounds[row, 0])
+        for entry in range(bounds[row, 0], bounds[row, 1]):
+            item = items[entry]
+            fresh = place[item] == 0  # No branch, which could not be predicted.
+            at = place[item] + fresh * count
+            place[item], ids[count], count = at, item, count + fresh
+            mass[at, new] += part
     target.used[0] = count
 
 
@@ -164,6 +175,8 @@ def walk(
 def meeting(graph: Links, own: int, nodes: Reached, hyperedges: Reached) -> tuple[float, float, float]:
     """Two walks that meet halfway make one of twice the length, so these normalise each hop to a cosine."""
     first = second = third = FAINT
+    for hyperedge in hyperedges.ids[1 : hyperedges.used[0]]:
+        prefetch(graph.link_starts, hyperedge)
     for place in range(1, hyperedges.used[0]):
         if hyperedges.mass[place, 0] or hyperedges.mass[place, 1]:
             size = graph.link_starts[hyperedges.ids[place] + 1] - graph.link_starts[hyperedges.ids[place]]
