@@ -47,7 +47,7 @@ def _hash_matrix(matrix: Any) -> str:
     count, width = map(int, matrix.shape)
     digest = hashlib.sha256(f"{count} x {width}".encode())
     for rows in chunks(count, max(1, 2**22 // width) if count <= 2**16 else 2**16):
-        block = rows_of(matrix, rows)
+        block: Any = rows_of(matrix, rows)
         if sp.issparse(block):
             parts = np.diff(block.indptr), block.indices, block.data
         else:

@@ -102,7 +102,7 @@ def intervals(table: Table) -> str:
     several = {len(cell.runs) > 1 for cell in cells}
     if several == {False}:
         return "95% intervals over the test set alone."
-    pooled = " A single seed is given the spread of its column's other methods, if they have one."
+    pooled = " A single seed is given the spread of other methods on that task, if they have one."
     return "95% intervals over the test set and the seeds." + pooled * (False in several)
 
 

@@ -11,6 +11,7 @@ from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.evaluation.result import AnyResult, ProtocolResult, Result, SearchResult
 from hyperbench.evaluation.results import Results
 from hyperbench.leaderboard.board import Board
+from hyperbench.leaderboard.comparison import Spread, pooled_spread
 from hyperbench.leaderboard.entry import PROBE, Entry, EntryRun, slug
 from hyperbench.leaderboard.submit import configuration
 from hyperbench.support.progress import note
@@ -39,6 +40,8 @@ class ScoredRun:
     outside_data: str | None
     configuration: Mapping[str, Any] = field(default_factory=dict)
     """What the seeds of one method have in common."""
+    table_spread: Spread = field(default_factory=Spread)
+    """For a run on the board, the pooled spread of its table."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +142,7 @@ class Finder:
         own = [entry for entry in entries if entry.slug == slug(method)]
         if not own:
             require_known("file or method on the board", method, sorted({each.method for each in entries}))
-        runs = [run for entry in own for run in _runs_of(entry, self._protocol)]
+        runs = [run for entry in own for run in _runs_of(entry, self._protocol, entries)]
         return Row(_one_line(name or own[0].method), runs, on_board=True)
 
 
@@ -170,10 +173,14 @@ def _run_of(result: Result, protocol: str) -> ScoredRun | None:
     )
 
 
-def _runs_of(entry: Entry, protocol: str) -> Iterator[ScoredRun]:
+def _runs_of(entry: Entry, protocol: str, board: Sequence[Entry]) -> Iterator[ScoredRun]:
+    key = entry.digest, entry.task, entry.unranked
+    table = (each for each in board if (each.digest, each.task, each.unranked) == key)
+    spread = pooled_spread(each.scores(protocol) for each in table)
     for run, scores in zip(entry.runs, entry.scores(protocol), strict=False):
         column = Column(entry.dataset, False, entry.digest, entry.task, entry.saw_uncut, _version(scores))
-        yield ScoredRun(column, scores, run.seed, run.sha256, entry.track == "supervised", entry.outside_data)
+        marks = entry.track == "supervised", entry.outside_data
+        yield ScoredRun(column, scores, run.seed, run.sha256, *marks, table_spread=spread)
 
 
 def _version(scores: AnyResult) -> int | None:

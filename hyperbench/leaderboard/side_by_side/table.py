@@ -65,7 +65,8 @@ def make_table(
     for column in columns:
         runs = {row.method: own for row in rows if (own := [r for r in row.runs if r.column == column])}
         scores = {method: [run.scores for run in own] for method, own in runs.items()}
-        pooled = comparison.pooled_spread(scores.values())
+        of_board = (own[0].table_spread for own in runs.values() if own[0].table_spread.freedom)
+        pooled = next(of_board, comparison.pooled_spread(scores.values()))
         means = {method: comparison.mean_ap(own, pooled) for method, own in scores.items()}
         # Means of the same scores can differ in the last bit.
         least = max(mean.value for mean in means.values()) - 1e-12

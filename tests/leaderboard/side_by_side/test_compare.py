@@ -60,6 +60,17 @@ def test_one_file_of_seeds_goes_to_the_table_and_the_board(board, seeds, submit,
     ]
 
 
+def test_a_single_seed_on_the_board_is_as_uncertain_as_it_is_there(board, seeds, submit, shown):
+    submit("Steady", *seeds("x", [0.700, 0.701, 0.702]))
+    submit("Lone", *seeds("x", [0.68]))
+    submit("Shaky", *seeds("x", [0.3, 0.4, 0.5]))
+    there = {row["method"]: row for row in shown()["rows"]}
+    assert there["Steady"]["rank"] == there["Lone"]["rank"]
+    lone = by_method("Steady", "Lone")["Lone"]
+    assert lone["difference_low"] < 0 < lone["difference"]
+    assert lone["ci95_low"] == pytest.approx(there["Lone"]["ci95_low"])
+
+
 @pytest.mark.parametrize(
     ("change", "heading"), [("digest", "digest b"), ("uncut", "uncut"), ("version", "version 9")]
 )
