@@ -1,33 +1,27 @@
-"""Validation AP of each supervised network, beside its own encoder before training. Fails if one is below.
+"""Test AP of each supervised network on the board, beside its own encoder before training.
 
-python benchmarks/untrained.py DATASET [METHOD...]
+    python benchmarks/untrained.py DATASET
+
+It fails if one is below. Nothing is chosen by these scores.
 """
 
 import sys
 from unittest import mock
 
 import hyperbench
-from hyperbench.methods.registry import get_method, method_names
-from hyperbench.names import TASKS
+from hyperbench.leaderboard.board import Board
+from hyperbench.tasks.search import SEARCH
 from hyperbench.training import loop
-from hyperbench.training.recipe import Trainer
 
-names = sys.argv[2:] or [
-    name
-    for name in method_names()
-    if get_method(name).track == "supervised" and isinstance(get_method(name).compute, Trainer)
-]
-tasks, below = [hyperbench.load(sys.argv[1], task=name) for name in TASKS], []
-print("method, " + ", ".join(f"{name} untrained, trained, epoch kept" for name in TASKS))
-for name in names:
-    cells = []
-    for task in tasks:
+below = []
+print("| Method | Task | Untrained | On the board |")
+for entry in Board.open(prefix=f"{sys.argv[1]}-v").entries.values():
+    if entry.built_in and entry.track == "supervised" and not entry.unranked:
+        task, run = hyperbench.load(entry.dataset, entry.task), entry.runs[0]
         with mock.patch.object(loop, "run_epoch"):
-            before = task.validate(hyperbench.train(task, name, pairs=False, epochs=1))
-        made = hyperbench.train(task, name, pairs=False)
-        after = task.validate(made)
-        cells.append(f"{before:.3f} | {after:.3f} | {made.provenance.chosen['search']['epochs']}")
-        below += [f"{name} on {task.name}"] * (after < before)
-    print(f"| `{name}` | " + " | ".join(cells) + " |", flush=True)
+            made = hyperbench.train(task, entry.built_in, seed=run.seed, **entry.settings | {"epochs": 1})
+        before, after = task.evaluate(made, protocols=SEARCH).protocols[SEARCH].ap, run.ap(SEARCH)
+        print(f"| `{entry.method}` | {entry.task} | {before:.3f} | {after:.3f} |", flush=True)
+        below += [f"{entry.method} on {entry.task}"] * (after < before - 1e-6)
 if below:
     sys.exit(f"Below the untrained encoder: {', '.join(below)}")
