@@ -23,7 +23,7 @@ def watched(function):
     return lambda *arguments: (seen.append(counts()), function(*arguments))[1]
 
 seen, loop.run_epoch, probe.Probe.fit = [], watched(loop.run_epoch), watched(probe.Probe.fit)
-cosine_ranks._unit_table = watched(cosine_ranks._unit_table)
+cosine_ranks._count_better = watched(cosine_ranks._count_better)
 task = hyperbench.load("toy", task="disambiguation")
 hyperbench.train(task, "cleora", rounds=1)  # numba starts its pool here.
 task.evaluate(hyperbench.train(task, "pcl", epochs=1, width=16), head="probe")
