@@ -100,7 +100,8 @@ def intervals(table: Table) -> str:
     """What the intervals count."""
     cells = [cell for cells in table.cells.values() for cell in cells.values()]
     several = {len(cell.runs) > 1 for cell in cells}
-    if several == {False}:
+    runs = (run for cell in cells for run in cell.runs)
+    if several == {False} and not any(run.table_spread.freedom for run in runs):
         return "95% intervals over the test set alone."
     pooled = " A single seed is given the spread of other methods on that task, if they have one."
     return "95% intervals over the test set and the seeds." + pooled * (False in several)

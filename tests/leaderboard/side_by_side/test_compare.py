@@ -14,6 +14,7 @@ from scipy import stats
 
 import hyperbench
 from hyperbench import HyperbenchError, Results
+from hyperbench.leaderboard.side_by_side.formats import intervals
 
 AWKWARD = r"=A&B_1 $x^$ 50% \input{z} | <b>*[#~"
 
@@ -69,6 +70,7 @@ def test_a_single_seed_on_the_board_is_as_uncertain_as_it_is_there(board, seeds,
     lone = by_method("Steady", "Lone")["Lone"]
     assert lone["difference_low"] < 0 < lone["difference"]
     assert lone["ci95_low"] == pytest.approx(there["Lone"]["ci95_low"])
+    assert "and the seeds" in intervals(hyperbench.compare("Lone").table)
 
 
 @pytest.mark.parametrize(
