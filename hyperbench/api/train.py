@@ -135,7 +135,7 @@ def train(
             settings=config.model_dump(mode="json") | run.settled,
             seed=seed,
             search=search,
-            budget=method.budget_of(config),
+            budget=method.budget_of(task.name, config),
             chosen=run.chosen,
             seconds=round(sum(run.resumed) + time.perf_counter() - started, 2),
             peak_memory=peak_memory(),

@@ -85,7 +85,7 @@ METHODS = [
         summary="PageRank, personalised from the query.",
         compute=pagerank,
         config=PageRankConfig,
-        budget=4,
+        budgets={"clustering": 4},
         embeds=False,
         tasks=("clustering",),
     )

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperbench.hypergraph import Rows
-from hyperbench.methods.propagate import BUDGET, FOR_CLUSTERING, PropagateConfig, propagate
+from hyperbench.methods.propagate import BUDGETS, FOR_CLUSTERING, PropagateConfig, propagate
 from hyperbench.nn.cpu.backend import draw_key
 from hyperbench.nn.encoders import Encoder
 from hyperbench.nn.layers import Linear
@@ -125,4 +125,6 @@ _METHOD = trained(
     by_task={"clustering": FOR_CLUSTERING | _FOR_CLUSTERING},
     inputs=propagated,
 )
-METHODS = [replace(_METHOD, budget=BUDGET + 6)]  # Its input's configurations, and its own.
+_OWN_BUDGETS = {"disambiguation": 5, "clustering": 6}
+"""The configurations of its input count too."""
+METHODS = [replace(_METHOD, budgets={task: BUDGETS[task] + own for task, own in _OWN_BUDGETS.items()})]

@@ -24,8 +24,8 @@ from hyperbench.training.tiles import Tiles
 
 _CENTRED_ON = 8
 """The most chunks of rows that a mean is taken over."""
-BUDGET = 68
-"""Designs and settings compared on validation queries for clustering; for disambiguation, 52."""
+BUDGETS = {"disambiguation": 52, "clustering": 68}
+"""Designs and settings compared on validation queries."""
 FOR_CLUSTERING = {
     "columns": 32,
     "structure": "modes",
@@ -121,6 +121,6 @@ METHODS = [
         compute=propagate,
         config=PropagateConfig,
         by_task={"clustering": FOR_CLUSTERING},
-        budget=BUDGET,
+        budgets=BUDGETS,
     )
 ]

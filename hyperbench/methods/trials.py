@@ -33,7 +33,7 @@ def searched(method: Method, trials: dict[str, list[Trial]]) -> Method:
         task: {**method.published.get(task, {}), **max(tried, key=lambda trial: trial.valid_ap).settings}
         for task, tried in trials.items()
     }
-    budget = max(map(len, trials.values()), default=method.budget)
+    budgets = {**method.budgets, **{task: len(tried) for task, tried in trials.items()}}
     return replace(
-        method, by_task={**method.by_task, **winners}, budget=budget, published_budget=method.budget
+        method, by_task={**method.by_task, **winners}, budgets=budgets, published_budgets=method.budgets
     )

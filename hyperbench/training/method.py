@@ -61,8 +61,8 @@ class Method:
     """What tuning searches."""
     by_task: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For a task, the defaults that differ from `config`'s."""
-    budget: int = 1
-    """How many configurations were compared on validation queries to choose the defaults."""
+    budgets: Mapping[str, int] = field(default_factory=dict)
+    """For a task, how many configurations were compared on validation queries to choose its defaults."""
     tasks: tuple[str, ...] = TASKS
     """Those that it can do."""
     needs_features: bool = False
@@ -72,8 +72,8 @@ class Method:
     """Whether `compute` returns embeddings and nothing else."""
     published: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """What takes the place of `by_task` under the setting `published`."""
-    published_budget: int | None = None
-    """Likewise of `budget`, where that counts a search that came after."""
+    published_budgets: Mapping[str, int] | None = None
+    """Likewise of `budgets`, where those count a search that came after."""
 
     def perform(self, run: Run[Any]) -> np.ndarray | Rankings | PairScores | None:
         """`compute`, whatever the caller's gradient mode, and leaving the caller's random state as it was."""
@@ -88,9 +88,10 @@ class Method:
                     )
         return PairScores(made) if isinstance(made, dict) else made
 
-    def budget_of(self, config: Any) -> int:
+    def budget_of(self, task: str, config: Any) -> int:
         """The configurations that were compared before a run with this `config`."""
-        return (getattr(config, "published", False) and self.published_budget) or self.budget
+        earlier = self.published_budgets if getattr(config, "published", False) else None
+        return (self.budgets if earlier is None else earlier).get(task, 1)
 
     def configure(self, task: str, settings: Mapping[str, Any]) -> Any:
         """The `config` for a task, with a user's settings over the defaults."""

@@ -37,7 +37,7 @@ METHODS = [
         compute=rerank,
         config=RerankConfig,
         tasks=("disambiguation",),
-        budget=55,
+        budgets={"disambiguation": 55},
         embeds=False,
     )
 ]
