@@ -19,9 +19,9 @@ CACHED = 2**18
 _AHEAD = 8
 _WIDE = 128 if AVX512 else 64
 """Columns summed at a time: eight vector registers."""
-_NARROW, _NARROW_AHEAD = 16, 48
+LINE, _NARROW_AHEAD = 16, 48
 """Narrow rows are summed a cache line at a time, as masked loads are slow, and asked for much earlier."""
-_wide, _narrow = zeros(_WIDE), zeros(_NARROW)
+_wide, narrow = zeros(_WIDE), zeros(LINE)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -69,9 +69,9 @@ def gather(indptr: Array, indices: Array, weights: Array, x: Array, out: Array) 
     for block in prange(BLOCK):
         first = np.intp(block) * share
         for i in range(np.searchsorted(starts, first), np.searchsorted(starts, first + share)):
-            if x.shape[1] < _WIDE and x.shape[1] % _NARROW == 0:
-                for start in range(0, x.shape[1], _NARROW):
-                    line = _narrow()
+            if x.shape[1] < _WIDE and x.shape[1] % LINE == 0:
+                for start in range(0, x.shape[1], LINE):
+                    line = narrow()
                     for entry in range(indptr[i], indptr[i + 1]):
                         coming = indices[min(entry + _NARROW_AHEAD, len(indices) - 1)]
                         prefetch_byte(x, coming * x.strides[0] + 4 * start)

@@ -4,13 +4,11 @@ import numpy as np
 from numba import prange
 
 from hyperbench.nn.cpu.compiler import inline, parallel
-from hyperbench.nn.cpu.kernels import Array, blocks, span
-from hyperbench.nn.cpu.lanes import load, store, total, zeros
+from hyperbench.nn.cpu.kernels import LINE, Array, blocks, narrow, span
+from hyperbench.nn.cpu.lanes import load, store, total
 
 EPSILON = 1e-5
 """Added to a variance, as torch does."""
-_LINE = 16
-_line = zeros(_LINE)
 
 
 @parallel
@@ -20,8 +18,8 @@ def scale_heads(x: Array, factors: Array, shift: Array, out: Array) -> None:
     for block in prange(blocks(len(factors))):
         for i in span(block, len(factors)):
             for head in range(heads):
-                for start in range(0, x.shape[1], _LINE):
-                    value = load(x, i * heads + head, start, _line()) * factors[i, head]
+                for start in range(0, x.shape[1], LINE):
+                    value = load(x, i * heads + head, start, narrow()) * factors[i, head]
                     store(out, i * heads + head, start, value + load(shift, head, start, value))
 
 
@@ -33,8 +31,8 @@ def unscale_heads(x: Array, factors: Array, grad: Array, of_factors: Array, sums
         of_shift = sums[block]
         for i in span(block, len(factors)):
             for head in range(heads):
-                dot, row = _line(), i * heads + head
-                for start in range(0, x.shape[1], _LINE):
+                dot, row = narrow(), i * heads + head
+                for start in range(0, x.shape[1], LINE):
                     given = load(grad, row, start, dot)
                     dot += given * load(x, row, start, dot)
                     store(of_x, row, start, given * factors[i, head])
