@@ -37,8 +37,9 @@ class Estimate:
 
 
 def pooled_spread(methods: Iterable[Runs]) -> Spread:
-    """Over those that have several seeds."""
-    known = [(variance(run.ap for run in runs), len(runs) - 1) for runs in methods if len(runs) > 1]
+    """Over those whose seeds differ: a method that draws nothing says nothing about the spread of others."""
+    varied = (runs for runs in methods if len({run.ap for run in runs}) > 1)
+    known = [(variance(run.ap for run in runs), len(runs) - 1) for runs in varied]
     freedom = sum(count for _, count in known)
     return Spread(sum(each * count for each, count in known) / max(freedom, 1), freedom)
 

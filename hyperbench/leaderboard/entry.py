@@ -149,6 +149,11 @@ class Entry(Record):
         return why_unranked(self.runs[0].search, self.saw_uncut)
 
     @property
+    def table(self) -> tuple[str, str, str | None]:
+        """The same for the entries that it can be compared with."""
+        return self.digest, self.task, self.unranked
+
+    @property
     def byline(self) -> str:
         return ("; " if any("," in name for name in self.authors) else ", ").join(self.authors)
 

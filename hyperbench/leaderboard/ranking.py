@@ -133,8 +133,7 @@ def placement(result: Result) -> list[str]:
     if result.synthetic:
         return []
     board = Board.open(prefix=f"{result.dataset}-v")
-    key = (result.digest, result.task, None)
-    entries = [entry for entry in board.entries.values() if (entry.digest, entry.task, entry.unranked) == key]
+    entries = [entry for entry in board.entries.values() if entry.table == (result.digest, result.task, None)]
     if not entries:
         return []
     if reason := why_unranked(result.search, result.uncut):

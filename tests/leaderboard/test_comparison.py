@@ -32,6 +32,13 @@ def test_single_runs_share_the_pooled_estimate():
     assert compare(exact(0.7), exact(0.5), pooled).ci95 == pytest.approx(expected)
 
 
+def test_a_method_that_ignores_its_seed_has_no_spread_and_lends_none():
+    fixed, varied = exact(0.5, 0.5, 0.5), exact(0.1, 0.3)
+    pooled = pooled_spread([fixed, varied])
+    assert pooled == pooled_spread([varied])
+    assert mean_ap(fixed, pooled).ci95 == (0.5, 0.5)
+
+
 @pytest.mark.parametrize("seed_std", [0.003, 0.03])
 def test_the_interval_covers_the_true_difference(seed_std):
     rng, covered = np.random.default_rng(0), 0

@@ -93,7 +93,7 @@ def facts(table: Standings) -> Iterator[str]:
         if table.spread.freedom:
             yield f"One seed takes the pooled spread over seeds, {table.spread.variance**0.5:.4f}."
         else:
-            yield "No entry has several seeds, so intervals and ranks leave out their spread."
+            yield "No entry has seeds that differ, so intervals and ranks leave out their spread."
     elif table.rows:
         yield f"Scores under {table.protocol} give no ranks."
 

@@ -174,9 +174,7 @@ def _run_of(result: Result, protocol: str) -> ScoredRun | None:
 
 
 def _runs_of(entry: Entry, protocol: str, board: Sequence[Entry]) -> Iterator[ScoredRun]:
-    key = entry.digest, entry.task, entry.unranked
-    table = (each for each in board if (each.digest, each.task, each.unranked) == key)
-    spread = pooled_spread(each.scores(protocol) for each in table)
+    spread = pooled_spread(each.scores(protocol) for each in board if each.table == entry.table)
     for run, scores in zip(entry.runs, entry.scores(protocol), strict=False):
         column = Column(entry.dataset, False, entry.digest, entry.task, entry.saw_uncut, _version(scores))
         marks = entry.track == "supervised", entry.outside_data
