@@ -59,9 +59,13 @@ def compare(first: Runs, second: Runs, pooled: Spread | None = None) -> Estimate
 
 
 def ranks(methods: Sequence[Runs], pooled: Spread) -> list[int]:
-    """For each, 1 plus the number of others that `compare` finds better."""
+    """For each, 1 plus the number of others that `compare` finds better, but never ahead of a higher AP.
+
+    Otherwise unsteady seeds would buy a rank, as nothing is significantly better than a wide interval.
+    """
     terms = np.array([_terms(runs, pooled) for runs in methods])
-    return [1 + int((_interval(_difference(terms, own))[0] > 0).sum()) for own in terms]
+    counts = np.array([(_interval(_difference(terms, own))[0] > 0).sum() for own in terms])
+    return [1 + int(counts[terms[:, _AP] >= own[_AP]].max()) for own in terms]
 
 
 # Along the last axis of a term: the seeds' variance; its square over its degrees of freedom, if the method's

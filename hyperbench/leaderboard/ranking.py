@@ -128,6 +128,13 @@ def overall(suite: Sequence[Standings]) -> list[Overall]:
     return sorted(found, key=lambda each: (each.mean_rank, each.method))
 
 
+def leaders(methods: Sequence[Overall], task: str | None = None) -> list[Overall]:
+    """Those with the best mean rank, overall or on a task's tables."""
+    means = [(each, each.by_task.get(task) if task else each.mean_rank) for each in methods]
+    best = min((mean for _, mean in means if mean), default=0)
+    return [each for each, mean in means if mean == best]
+
+
 def placement(result: Result) -> list[str]:
     """Lines that say where the result would rank, if the board has ranked entries on its digest and task."""
     if result.synthetic:
@@ -140,9 +147,10 @@ def placement(result: Result) -> list[str]:
         return [f"On the leaderboard it would not be ranked: {reason}."]
     entries.sort(key=lambda entry: -(entry.ap(SEARCH) or 0))
     own, pooled = [result.protocols[SEARCH]], pooled_spread(entry.scores(SEARCH) for entry in entries)
-    gaps = [compare(entry.scores(SEARCH), own, pooled) for entry in entries]
-    place = 1 + sum(gap.ci95[0] > 0 for gap in gaps)
-    level = [entry.method for entry, gap in zip(entries, gaps, strict=True) if not gap.excludes_zero]
+    *_, place = ranks([*(entry.scores(SEARCH) for entry in entries), own], pooled)
+    level = [
+        entry.method for entry in entries if not compare(entry.scores(SEARCH), own, pooled).excludes_zero
+    ]
     more = f" and {len(level) - 3} more" if len(level) > 3 else ""
     shared = f", level with {', '.join(level[:3])}{more}" if level else ""
     line = f"On the leaderboard it would rank {place} of {len(entries) + 1}{shared}."

@@ -61,4 +61,7 @@ def test_ranks_agree_with_each_comparison(result):
     ]
     pooled = pooled_spread(methods)
     better = [sum(compare(other, own, pooled).ci95[0] > 0 for other in methods) for own in methods]
-    assert ranks(methods, pooled) == [1 + count for count in better] and len(set(better)) > 3
+    best_first = np.argsort([-mean_ap(runs, pooled).value for runs in methods])
+    found = np.array(ranks(methods, pooled))[best_first]
+    assert found.tolist() == (1 + np.maximum.accumulate(np.array(better)[best_first])).tolist()
+    assert len(set(found)) > 3 and (found <= np.arange(1, 10)).all()

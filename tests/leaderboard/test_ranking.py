@@ -50,6 +50,17 @@ def test_one_seed_takes_the_spread_of_its_table(submit, result, shown):
     assert shown()["rows"][0]["ci95_low"] < 0.8 - 1.96 * 0.02
 
 
+def test_unsteady_seeds_do_not_buy_a_rank(submit, result, shown, plan, cli):
+    plan(core=["papers"])
+    for number, (name, ap) in enumerate((("a", 0.8), ("b", 0.7), ("c", 0.6))):
+        submit(name, result(ap, noise=number), result(ap + 0.001, noise=number))
+    submit("wild", result(0.1), result(0.4))  # With one degree of freedom, nothing is significantly better.
+    assert places(shown()) == [("a", 1, False), ("b", 2, False), ("c", 3, True), ("wild", 3, True)]
+    rows = json.loads(cli("leaderboard", "show", "--overall", "--json").stdout)
+    assert [row["method"] for row in rows] == ["a", "b", "c", "wild"]
+    assert "would rank 3 of 5" in placement(result(0.5))[0]
+
+
 def test_what_is_not_ranked(submit, result, shown):
     old = result(0.9, task="clustering")
     old.protocols["search"] = old.search.model_copy(update={"version": 0})
