@@ -66,6 +66,7 @@ def page(board: Board, repository: str | None = None) -> str:
         in_units=in_units,
         formats=formats,
         plot=plot,
+        ranking=ranking,
         records=records,
         sheets=sheets,
     )

@@ -96,7 +96,7 @@ def test_a_first_visit_says_what_this_is_and_who_leads(site, visit):
     for words in (
         "A benchmark for",
         "slow leads overall",
-        "find the other",
+        "find the other. slow leads.",
         "others of its class",
         "line to beat",
     ):
@@ -104,6 +104,18 @@ def test_a_first_visit_says_what_this_is_and_who_leads(site, visit):
     assert names(page) == ["slow", "features", "twin", "taught", MARKUP]
     assert "Left out, as they have no ranked entries yet: papers clustering." in text(page)
     assert page.locator("img").count() == 0
+
+
+def test_the_overall_table_groups_and_sorts_by_task(site, submit, result, cli, visit):
+    submit("twin", result(0.9, task="clustering"))
+    submit("taught", result(0.3, task="clustering"), options=["--track", "supervised"])
+    cli("leaderboard", "build")
+    page = visit()
+    assert "never seen in training. twin leads." in text(page)
+    cells = page.locator("tbody[data-name=twin]:visible td").all_inner_texts()
+    assert cells == ["1.7", "2 of 3", "2.0", "0.700", "-", "1.0", "0.900"]
+    page.locator("[data-sort=papers-clustering]").click()
+    assert names(page)[:2] == ["twin", "taught"]
 
 
 def test_a_method_has_a_view_of_its_results(site, visit):
