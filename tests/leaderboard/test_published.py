@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import shutil
 import tomllib
@@ -64,3 +65,23 @@ def test_the_wheel_lists_every_package_and_the_board():
     }
     assert set(setup["packages"]) == found | {"hyperbench.leaderboard.published"}
     assert setup["package-dir"]["hyperbench.leaderboard.published"] == "leaderboard"
+
+
+def test_the_readme_shows_the_top_of_the_overall_table():
+    def first_table(page):
+        lines = re.search(r"(^\|.*\n)+", (ROOT / page).read_text(), re.MULTILINE)[0].splitlines()
+        header, _, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in lines)
+        return header, rows
+
+    header, rows = first_table("leaderboard/README.md")
+    overall = {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+    header, rows = first_table("README.md")
+    methods = [row[0].split("`")[1] for row in rows]
+    assert methods[:4] == list(overall)[:4]
+    for method, (_, mean_rank, *scores) in zip(methods, rows, strict=True):
+        assert mean_rank == overall[method]["Mean rank"]
+        task = ""
+        for title, shown in zip(header[2:], scores, strict=True):
+            task = title.partition(":")[0].lower() if ":" in title else task
+            exact = overall[method][f"{title.split('`')[1]}, {task}"]
+            assert shown == exact or abs(float(shown) - float(exact)) < 0.0051, (method, title)
