@@ -1,7 +1,6 @@
 """`hyperbench.train` and `hyperbench.partitions`: a method applied to a task."""
 
 import shutil
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -19,7 +18,7 @@ from hyperbench.evaluation.saving import create_embeddings, require_savable, sav
 from hyperbench.evaluation.submission import Embeddings, PairScores, Provenance, Rankings, Submission
 from hyperbench.methods.registry import get_method, is_built_in
 from hyperbench.partition.api import partition, usual_count
-from hyperbench.support import code_state, files
+from hyperbench.support import code_state, files, stopwatch
 from hyperbench.support.hardware import describe_hardware, peak_memory
 from hyperbench.support.places import caches
 from hyperbench.support.progress import note
@@ -60,11 +59,11 @@ def train(
     killed resumes by itself; your own code does so if `checkpoints` names a folder. Under `torchrun`, all
     ranks but the first get None.
     """
-    started = time.perf_counter()
     require_tasks(task)
     method = get_method(method) if isinstance(method, str) else method
     require_supported(method, [task], features)
     task = with_features(task, features, device)
+    started = stopwatch.now()
     built_in, swapped = is_built_in(method) and encoder is None, swapped_features(task)
     config = method.configure(task.name, settings)
     require_known("dtype", dtype, ("float32", "float16"))
@@ -137,7 +136,7 @@ def train(
             search=search,
             budget=method.budget_of(task.name, config),
             chosen=run.chosen,
-            seconds=round(sum(run.resumed) + time.perf_counter() - started, 2),
+            seconds=round(sum(run.resumed) + stopwatch.now() - started, 2),
             peak_memory=peak_memory(),
             hardware=_hardware(where, world.size),
         )

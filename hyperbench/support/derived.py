@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hyperbench.support import stopwatch
 from hyperbench.support.claims import claim
 from hyperbench.support.files import sha256
 from hyperbench.support.places import caches, own
@@ -18,7 +19,7 @@ def derived(folder: str, name: str, work: str, write: Callable[[Path], object]) 
     """
     if (found := _read(folder, name)) is not None:
         return found
-    with claim(own(folder) / name, work) as turn:
+    with stopwatch.stopped(), claim(own(folder) / name, work) as turn:
         if (found := _read(folder, name)) is not None:
             return found
         write(written := turn.folder / "unfinished.npy")

@@ -5,8 +5,23 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core import event
 
+from hyperbench.support import stopwatch
 from hyperbench.support.places import private
+
+
+class _Untimed(event.Listener):
+    """Compiling is no part of a run's time."""
+
+    def on_start(self, _: event.Event) -> None:
+        stopwatch.stop()
+
+    def on_end(self, _: event.Event) -> None:
+        stopwatch.resume()
+
+
+event.register("numba:compile", _Untimed())
 
 
 def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -6,7 +6,6 @@ run ends exactly where an unbroken one does.
 
 import copy
 import math
-import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,7 @@ import torch
 from hyperbench.errors import HyperbenchError
 from hyperbench.hypergraph import chunks
 from hyperbench.nn.cpu.backend import reusing_buffers
-from hyperbench.support import code_state, draws
+from hyperbench.support import code_state, draws, stopwatch
 from hyperbench.support.scratch import allocate
 from hyperbench.training import checkpoints
 from hyperbench.training.adam import Adam
@@ -74,7 +73,7 @@ def fit(
         adam.load(state["adam"])
         advance(state["epoch"] * len(parts))
     world.follow_leader([*objective.parameters(), *objective.buffers()])
-    resumed, saved_at = state["seconds"], time.monotonic()
+    resumed, saved_at = state["seconds"], stopwatch.now()
     if validation and 0 in validation.epochs and world.leads and not state["epoch"]:
         state["best"] = (validation.score(), 0, copy.deepcopy(objective.state_dict()))
     with reusing_buffers():
@@ -87,12 +86,12 @@ def fit(
                 score = validation.score()
                 if score > state["best"][0]:
                     state["best"] = (score, done, copy.deepcopy(objective.state_dict()))
-            if checkpoint and (done == config.epochs or time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
-                state["seconds"] += time.monotonic() - saved_at
+            if checkpoint and (done == config.epochs or stopwatch.now() - saved_at >= CHECKPOINT_SECONDS):
+                state["seconds"] += stopwatch.now() - saved_at
                 state.update(epoch=done, model=objective.state_dict(), adam=adam.state)
                 if not checkpoints.save(state, checkpoint, start):
                     checkpoint = None
-                saved_at = time.monotonic()
+                saved_at = stopwatch.now()
     score, epoch, weights = state["best"]
     if weights:
         objective.load_state_dict(weights)
