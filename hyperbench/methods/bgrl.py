@@ -49,4 +49,6 @@ class Bgrl(Objective):
             slow.lerp_(fast.detach(), share)
 
 
-METHODS = full_and_partitioned("bgrl", "Bootstrapped graph latents", PreluGcn, Bgrl, ViewConfig, VIEW_GRID)
+METHODS = full_and_partitioned(
+    "bgrl", "Bootstrapped graph latents (Thakoor et al.)", PreluGcn, Bgrl, ViewConfig, VIEW_GRID
+)

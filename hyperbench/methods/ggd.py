@@ -43,5 +43,5 @@ class Discrimination(Objective):
 
 _GRID = {key: values for key, values in VIEW_GRID.items() if key in GgdConfig.model_fields}
 METHODS = full_and_partitioned(
-    "ggd", "Graph group discrimination", PreluGcn, Discrimination, GgdConfig, _GRID
+    "ggd", "Graph group discrimination (Zheng et al.)", PreluGcn, Discrimination, GgdConfig, _GRID
 )

@@ -76,7 +76,7 @@ def _thinned(part: Part, rate: float) -> Part:
 METHODS = [
     trained(
         "hypeboy",
-        "Generative pre-training by hyperedge filling.",
+        "Generative pre-training by hyperedge filling (Kim et al., 2024).",
         LinearUniGcnII,
         Filling,
         HypeBoyConfig,

@@ -69,7 +69,7 @@ _FOR_CLUSTERING = {"clustering": {"drop_features": 0.4, "drop": 0.4, "negatives"
 METHODS = [
     trained(
         "pcl",
-        "Contrastive learning on partitions.",
+        "Contrastive learning on partitions (Kim et al., 2023).",
         MeanPool,
         Contrast,
         PclConfig,
@@ -78,7 +78,7 @@ METHODS = [
     ),
     trained(
         "pcl-pins",
-        "PCL with negatives from the last partition.",
+        "PCL with negatives from the last partition (Kim et al., 2023).",
         MeanPool,
         PinsContrast,
         PinsConfig,
@@ -87,7 +87,7 @@ METHODS = [
     ),
     trained(
         "pcl-pios",
-        "PCL on overlapping partitions.",
+        "PCL on overlapping partitions (Kim et al., 2023).",
         MeanPool,
         Contrast,
         with_defaults(PclConfig, overlap=0.5),
@@ -96,7 +96,7 @@ METHODS = [
     ),
     trained(
         "pcl-full",
-        "PCL on the whole hypergraph.",
+        "PCL on the whole hypergraph (Kim et al., 2023).",
         MeanPool,
         Contrast,
         with_defaults(PclConfig, epochs=200, negatives=2),

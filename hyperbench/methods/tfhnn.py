@@ -38,7 +38,7 @@ def diffused(run: Run) -> np.ndarray:
 METHODS = [
     trained(
         "tfhnn",
-        "A perceptron on features diffused beforehand.",
+        "A perceptron on features diffused beforehand (Tang et al., 2025).",
         Mlp,
         PairLoss,
         TfhnnConfig,

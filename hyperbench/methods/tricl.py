@@ -83,7 +83,7 @@ def _both_ways(a: Tensor, b: Tensor, temperature: float) -> Tensor:
 METHODS = [
     trained(
         "tricl",
-        "Contrast of nodes, hyperedges and memberships.",
+        "Contrast of nodes, hyperedges and memberships (Lee and Shin, 2023).",
         MeanPool,
         TriContrast,
         with_defaults(
