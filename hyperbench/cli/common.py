@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 import click
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
 from hyperbench.errors import HyperbenchError
+
+_UNBROKEN, _GAP = 30, 3
+"""In a table: the width below which a cell stays on one line, and that between columns."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 uncut_option = click.option(
@@ -42,14 +46,31 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Cells are plain text. They wrap in a narrow terminal and are never cut short."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in header:
-        table.add_column(title, overflow="fold")
-    for row in rows:
-        table.add_row(*map(str, row))
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], key: int = 0) -> None:
+    """Cells are plain text, and only long ones wrap.
+
+    The columns that a terminal has no room for follow in further tables, each led by the column `key`.
+    """
+    columns = list(zip(header, *(map(str, row) for row in rows), strict=True))
+    widths = [
+        min(max(map(cell_len, [*title.split(), *cells]), default=0), _UNBROKEN) for title, *cells in columns
+    ]
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
-        console.width = 200
-    console.print(table)
+        console.width = max(200, sum(widths) + _GAP * len(widths))
+    blocks = [list(range(key + 1))]
+    for index in range(key + 1, len(columns)):
+        if sum(widths[each] + _GAP for each in blocks[-1]) + widths[index] > console.width and blocks[-1] != [
+            key
+        ]:
+            blocks.append([key])
+        blocks[-1].append(index)
+    for block in blocks:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for index in block:
+            fixed = console.is_terminal and widths[index] < _UNBROKEN
+            table.add_column(header[index], overflow="fold", width=widths[index] if fixed else None)
+        for row in zip(*(columns[index][1:] for index in block), strict=True):
+            table.add_row(*row)
+        console.line(block is not blocks[0])
+        console.print(table)
