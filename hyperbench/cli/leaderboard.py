@@ -91,7 +91,11 @@ def show(
     elif form == "csv":
         click.echo(records.overall_csv(suite) if overall else records.tables_csv(chosen), nl=False)
     else:
-        printed = [sheets.overall(suite)] if overall or (suite and not dataset and protocol == SEARCH) else []
+        printed = (
+            [sheets.overall(board, suite)]
+            if overall or (suite and not dataset and protocol == SEARCH)
+            else []
+        )
         printed += [] if overall else sheets.of_tables(board, chosen)
         if form in _TEXTS:
             click.echo(_TEXTS[form](printed), nl=False)
@@ -99,7 +103,7 @@ def show(
         for sheet in printed:
             click.secho(sheet.title, bold=True)
             if sheet.rows:
-                print_table(sheet.header, sheet.rows)
+                print_table(sheet.header, sheet.rows, key=sheet.header.index("Method"))
             click.echo("\n".join([*sheet.notes, ""]))
 
 

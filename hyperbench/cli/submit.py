@@ -15,6 +15,8 @@ from hyperbench.evaluation.results import Results
 from hyperbench.leaderboard import checks
 from hyperbench.leaderboard.board import PLAN, Board
 from hyperbench.leaderboard.entry import TRACKS
+from hyperbench.leaderboard.ranking import tables
+from hyperbench.leaderboard.render.sheets import score, span
 from hyperbench.leaderboard.submit import make_entries, save_entries
 
 
@@ -61,16 +63,25 @@ def submit_command(paths: tuple[Path, ...], force: bool, folder: Path | None, **
     results, board = Results.load(*paths), Board.open(folder)
     entries = make_entries(results, board, **stated)
     written = [os.path.relpath(path) for path in save_entries(board, entries, force=force)]
+    joined = (Board.open(folder, prefix=prefix) for prefix in {f"{entry.dataset}-v" for entry in entries})
+    rows = {row.entry.name: (row, table) for part in joined for table in tables(part) for row in table.rows}
     for path, entry in zip(written, entries, strict=True):
         click.echo(f"Wrote {path}\n  Authors: {'; '.join(entry.authors)}\n  Runs: {len(entry.runs)}")
+        if entry.name in rows:
+            row, table = rows[entry.name]
+            click.echo(f"  AP {score(row.ap)} ({span(row)}), rank {row.place} of {len(table.rows)}")
         if entry.unranked:
             click.echo(f"  It will be shown but not ranked: {entry.unranked}.")
         if earlier := board.entries.get(entry.name):
             click.echo(f"  It replaces an entry by {earlier.byline}, with runs: {len(earlier.runs)}")
     for dataset in {entry.dataset for entry in entries if board.faults_of(entry)}:
         click.echo(checks.how_to_pin(dataset))
+    click.echo(
+        "\nTo see it on the site, run `hyperbench leaderboard build`, "
+        f"and open site/index.html#method={entries[0].slug}"
+    )
     if (board.folder / PLAN).is_file():
-        click.echo("\nTo open the pull request, from your fork of this repository:")
+        click.echo("\nTo open the pull request, from the main branch of your fork of this repository:")
     else:
         click.echo(
             "\nTo open the pull request, fork the repository that you installed hyperbench from, "

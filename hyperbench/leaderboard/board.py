@@ -1,8 +1,9 @@
 """A board is a folder: anyone adds to `entries/`, maintainers to `verified/`, `unrunnable/` and the plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from hyperbench.archive.manifest import Record
 from hyperbench.datasets import catalog
 from hyperbench.errors import HyperbenchError
 from hyperbench.leaderboard import checks
+from hyperbench.leaderboard.comparison import Spread, pooled_spread
 from hyperbench.leaderboard.entry import MAX_BYTES, Entry, Unrunnable, Verification
 from hyperbench.leaderboard.plan import Plan, PlannedRun
 from hyperbench.names import TASKS
@@ -127,6 +129,22 @@ class Board:
         tasks = {(listing.name, listing.version): tasks_of(listing) for listing in self.listings}
         return [run for run in self.plan.runs() if run.task in tasks.get((run.dataset, run.version), TASKS)]
 
+    @cached_property
+    def planned_names(self) -> set[str]:
+        """Of the maintainers' entries."""
+        return {run.name for run in self.plan.runs()}
+
+    def pooled(self, table: Iterable[Entry], protocol: str) -> list[Entry]:
+        """The entries whose spread over seeds is taken for that of a table's entries with one seed.
+
+        They are the maintainers', if any vary, so that a submitter's failed seed widens no other interval.
+        """
+        varied = [entry for entry in table if entry.scores(protocol) and entry.seed_std(protocol)]
+        return [entry for entry in varied if entry.name in self.planned_names] or varied
+
+    def spread(self, table: Iterable[Entry], protocol: str) -> Spread:
+        return pooled_spread(entry.scores(protocol) for entry in self.pooled(table, protocol))
+
     def current(self, run: PlannedRun) -> Entry | None:
         """The entry that `run` adds to. A built-in method's that can no longer be ranked is replaced."""
         entry = self.entries.get(run.name)
@@ -177,7 +195,8 @@ def refuse_maintainer_edits(board: Board, base: Path) -> None:
         for pattern in (f"{VERIFIED}/*", f"{UNRUNNABLE}/*", PLAN)
         for path in folder.glob(pattern)
     }
-    for name in sorted(names):
+    planned = (Path(ENTRIES, f"{name}.json") for name in board.planned_names)
+    for name in sorted(names | {name for name in planned if (base / name).exists()}):
         ours, theirs = base / name, board.folder / name
         if not (ours.is_file() and theirs.is_file() and ours.read_bytes() == theirs.read_bytes()):
             board.refuse(theirs, "Only a maintainer may award a status or change this file. Undo the change.")

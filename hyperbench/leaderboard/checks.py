@@ -11,6 +11,10 @@ from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 from hyperbench.tasks.search import SEARCH
 
 ROUNDING = 1e-6
+SAME_VALUES = (
+    "Two runs scored the same values, so one is a duplicate. Give one result for each seed, "
+    "or a single one if the method draws nothing at random."
+)
 
 
 def dataset_faults(entry: Entry, listings: Sequence[Listing]) -> Iterator[str]:
@@ -42,10 +46,12 @@ def content_faults(entry: Entry) -> Iterator[str]:
     if entry.features and (entry.built_in or not entry.outside_data):
         yield "An entry with other features is not built in, and must name their source as outside data."
     seeds = [run.seed for run in entry.runs if run.seed is not None]
+    values = {run.sha256 for run in entry.runs}
+    draws_nothing = len(values) == 1 and len(seeds) == len(entry.runs)
     if len(set(seeds)) < len(seeds):
         yield "Two runs have the same seed. Give one result for each seed."
-    elif not entry.built_in and len({run.sha256 for run in entry.runs}) < len(entry.runs):
-        yield "Two runs scored the same values, so one is a duplicate. Give one result for each seed."
+    elif len(values) < len(entry.runs) and not (entry.built_in or draws_nothing):
+        yield SAME_VALUES
     if entry.built_in and len(seeds) < len(entry.runs):
         yield "Each run of a built-in method needs its seed."
     if len({_layout(run) for run in entry.runs}) > 1:

@@ -142,6 +142,11 @@ class Entry(Record):
         return self.task == "clustering" if self.uncut is None else self.uncut
 
     @property
+    def untrained(self) -> bool:
+        """Whether validation preferred the first weights to all that training gave, with every seed."""
+        return all(run.search and run.chosen.get(SEARCH, {}).get("epochs") == 0 for run in self.runs)
+
+    @property
     def unranked(self) -> str | None:
         """Why, if it is."""
         if self.reproduction:

@@ -12,6 +12,9 @@ from hyperbench.leaderboard.entry import OTHER_FEATURES, REPRODUCTION, Entry, La
 from hyperbench.names import TASKS
 
 FLOOR, BASELINE = "floor", "reimplemented"
+ENTRY_MARKS = ("uncut", "untrained")
+"""Those that say nothing of the method's other entries."""
+OVERALL = "overall"
 
 
 class _HowToRun(Record):
@@ -75,6 +78,8 @@ class Plan(Record):
     ours: list[Label] = Field(default=[])
     steps: list[Step] = Field(default=[])
     authors_figures: list[AuthorsFigures] = Field(default=[])
+    notes: dict[Label, Text] = Field(default={})
+    """What goes wherever a table goes: for `overall`, `reproduction`, or one such as `dblp clustering`."""
 
     def runs(self) -> Iterator[PlannedRun]:
         """The first step that names a run says how to make it."""
@@ -94,8 +99,11 @@ class Plan(Record):
         ours = (entry.method.removesuffix(OTHER_FEATURES) if entry.features else entry.built_in) in self.ours
         role = "ours" if ours else FLOOR if entry.built_in in self.floors else BASELINE
         marks = {role: ours or entry.built_in, "supervised": entry.track == "supervised"}
-        marks |= {"outside data": entry.outside_data, "uncut": entry.saw_uncut}
+        marks |= {"outside data": entry.outside_data, "uncut": entry.saw_uncut, "untrained": entry.untrained}
         return [mark for mark, applies in marks.items() if applies]
+
+    def note(self, table: str) -> list[str]:
+        return [self.notes[table]] if table in self.notes else []
 
 
 def pinned(dataset: str) -> tuple[str, int]:

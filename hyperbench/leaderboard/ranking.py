@@ -8,9 +8,9 @@ from statistics import fmean
 from hyperbench.datasets.catalog import Listing
 from hyperbench.evaluation.result import Result, SearchResult
 from hyperbench.leaderboard.board import Board, tasks_of
-from hyperbench.leaderboard.comparison import Spread, compare, mean_ap, pooled_spread, ranks
+from hyperbench.leaderboard.comparison import Spread, compare, mean_ap, ranks
 from hyperbench.leaderboard.entry import Entry, why_unranked
-from hyperbench.leaderboard.plan import FLOOR, PlannedRun, pinned
+from hyperbench.leaderboard.plan import ENTRY_MARKS, FLOOR, PlannedRun, pinned
 from hyperbench.tasks.search import SEARCH
 
 
@@ -36,15 +36,22 @@ class Standings:
     listing: Listing
     task: str
     protocol: str
+    track: str | None
     rows: list[Row]
     unranked: list[Row]
     spread: Spread
+    pooled: list[Entry]
+    """Those that `spread` comes from."""
     floor: Row | None
     """The best one, of any track: the line to beat."""
     unrunnable: dict[str, str]
     """The reason, by method."""
     pending: dict[str, list[int]]
     """Planned seeds that have not been run, by method."""
+    begun: set[str]
+    """The slugs of the methods that have a row, on any track."""
+    notes: list[str]
+    """The maintainers'."""
 
     @property
     def dataset(self) -> str:
@@ -52,7 +59,7 @@ class Standings:
 
     @property
     def title(self) -> str:
-        return f"{self.dataset}, {self.task}, {self.protocol}"
+        return ", ".join(filter(None, (self.dataset, self.task, self.protocol, self.track)))
 
     @property
     def search(self) -> SearchResult | None:
@@ -76,7 +83,8 @@ class Overall:
 
     @property
     def marks(self) -> list[str]:
-        return list(dict.fromkeys(mark for row in self.present for mark in row.marks))
+        marks = dict.fromkeys(mark for row in self.present for mark in row.marks)
+        return [mark for mark in marks if mark not in ENTRY_MARKS]
 
 
 def tables(board: Board, track: str | None = None, protocol: str = SEARCH) -> list[Standings]:
@@ -145,8 +153,8 @@ def placement(result: Result) -> list[str]:
         return []
     if reason := why_unranked(result.search, result.uncut):
         return [f"On the leaderboard it would not be ranked: {reason}."]
+    own, pooled = [result.protocols[SEARCH]], board.spread(entries, SEARCH)
     entries.sort(key=lambda entry: -(entry.ap(SEARCH) or 0))
-    own, pooled = [result.protocols[SEARCH]], pooled_spread(entry.scores(SEARCH) for entry in entries)
     *_, place = ranks([*(entry.scores(SEARCH) for entry in entries), own], pooled)
     level = [
         entry.method for entry in entries if not compare(entry.scores(SEARCH), own, pooled).excludes_zero
@@ -173,7 +181,7 @@ def _standings(
     ranking = protocol == SEARCH
     scored = [e for e in entries if (not e.unranked if ranking else e.ap(protocol) is not None)]
     scored.sort(key=lambda entry: -(entry.ap(protocol) or 0))
-    spread = pooled_spread(entry.scores(protocol) for entry in scored)
+    spread = board.spread(scored, protocol)
 
     def row(entry: Entry, rank: int | None = None, shared: bool = False) -> Row:
         runs = entry.scores(protocol)
@@ -199,4 +207,10 @@ def _standings(
         else:
             pending.setdefault(run.label, []).append(run.seed)
     unranked = [row(entry) for entry in sorted(aside, key=lambda entry: (entry.slug, entry.name))]
-    return Standings(listing, task, protocol, rows, unranked, spread, floor, unrunnable, pending)
+    return Standings(
+        *(listing, task, protocol, track, rows, unranked, spread, board.pooled(scored, protocol), floor),
+        unrunnable=unrunnable,
+        pending=pending,
+        begun={entry.slug for entry in scored},
+        notes=board.plan.note(f"{listing.name} {task}"),
+    )

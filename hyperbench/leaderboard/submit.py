@@ -38,6 +38,13 @@ def make_entries(
     seeds = stated.pop("seeds", None) or [None] * len(results)
     if len(seeds) != len(results):
         raise HyperbenchError(f"There are {len(results)} results and {len(seeds)} seeds. Give one for each.")
+    unrecorded = [
+        (result.digest, result.task, result.uncut, result.sha256)
+        for result in results
+        if not result.provenance
+    ]
+    if len(set(unrecorded)) < len(unrecorded):
+        raise HyperbenchError(checks.SAME_VALUES)
     costs = {key: stated.pop(key, None) for key in _OF_A_RUN}
     groups: dict[tuple[str, str, bool], list[tuple[dict[str, Any], dict[str, Any]]]] = {}
     for result, seed in zip(results, seeds, strict=True):
@@ -73,6 +80,8 @@ def save_entries(board: Board, entries: Sequence[Entry], *, force: bool = False)
             )
         earlier = board.entries.get(entry.name)
         if not force and (earlier or board.path(ENTRIES, entry.name).exists()):
+            if entry.name in board.planned_names:
+                raise HyperbenchError(f"{entry.name} is the maintainers' entry. Give another --method name.")
             raise HyperbenchError(
                 f"The board already has {entry.name}. Give another --method name, or replace it with "
                 "--force. That keeps nothing of it, so to add a seed, give all results and options again."
@@ -166,7 +175,7 @@ def _entry(each: list[dict[str, Any]], runs: list[dict[str, Any]], stated: dict[
         if other.get(key) != fields.get(key):
             raise HyperbenchError(
                 f"The results on {fields['dataset']}, {fields['task']} differ in their {key}: "
-                f"{fields.get(key)} and {other.get(key)}. "
+                f"{fields.get(key, 'none recorded')} and {other.get(key, 'none recorded')}. "
                 "An entry holds seeds of one configuration: submit the others on their own."
             )
     for key in ("track", "settings"):

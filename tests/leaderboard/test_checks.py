@@ -111,3 +111,14 @@ def test_a_pull_request_cannot_bring_its_own_status(path, board, cli, submit, re
     assert cli("leaderboard", "check", "--base", base).exit_code == 0
     award(board, path)
     assert "Only a maintainer" in cli("leaderboard", "check", "--base", base).stderr
+
+
+def test_a_pull_request_cannot_replace_a_planned_entry(
+    board, cli, submit, result, provenance, plan, tmp_path
+):
+    plan(steps=[{"datasets": ["papers"], "methods": ["pcl"]}])
+    submit(None, result(provenance=provenance()))
+    base, lucky = shutil.copytree(board, tmp_path / "base"), result(0.8, provenance=provenance(seed=7))
+    assert "--force" not in submit(None, lucky, succeeds=False).stderr
+    submit(None, lucky, options=["--force"])
+    assert "Only a maintainer" in cli("leaderboard", "check", "--base", base).stderr

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 
+import click
 import pytest
 
 from hyperbench.leaderboard.ranking import placement
@@ -59,6 +60,62 @@ def test_unsteady_seeds_do_not_buy_a_rank(submit, result, shown, plan, cli):
     rows = json.loads(cli("leaderboard", "show", "--overall", "--json").stdout)
     assert [row["method"] for row in rows] == ["a", "b", "c", "wild"]
     assert "would rank 3 of 5" in placement(result(0.5))[0]
+
+
+def test_a_submitter_s_failed_seed_moves_no_other_interval(submit, result, provenance, shown, plan, cli):
+    plan(steps=[{"datasets": ["papers"], "methods": ["pcl"], "seeds": [0, 1]}])
+    submit(None, *(result(0.5 + seed / 200, provenance=provenance(seed=seed)) for seed in (0, 1)))
+    submit("a", result(0.8))
+    submit("b", result(0.7))
+
+    def figures():
+        return [(row["rank"], row["ci95_low"], row["ci95_high"]) for row in shown()["rows"][:3]]
+
+    before = figures()
+    submit("failed", result(0.6, noise=1), result(0.61, noise=2), result(0.02))
+    assert figures() == before
+    assert "pooled from pcl." in cli("leaderboard", "show", "papers").stdout
+
+
+def test_a_filtered_table_says_so_and_misses_no_method_that_ran(submit, result, provenance, plan, cli):
+    plan(core=["papers"], steps=[{"datasets": ["papers"], "methods": ["pcl"], "seeds": [0, 1]}])
+    submit(None, result(provenance=provenance()))
+    submit("taught", result(0.6), options=["--track", "supervised"])
+    filters = ("--task", "disambiguation", "--track", "supervised")
+    printed = cli("leaderboard", "show", *filters).stdout
+    assert "Overall, disambiguation, supervised" in printed and "search, supervised" in printed
+    assert "More seeds are planned: pcl." in printed and "not run yet" not in printed
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "latex"])
+def test_the_maintainers_notes_go_with_their_tables(submit, result, plan, cli, form):
+    plan(core=["papers"], notes={"overall": "Tuned unequally.", "papers disambiguation": "It leaks."})
+    submit("net", result(), result(task="clustering"))
+    for options, note in ((["--overall"], "Tuned unequally."), (["papers"], "It leaks.")):
+        assert cli("leaderboard", "show", *options, "--format", form).stdout.count(note) == 1
+
+
+def test_an_entry_that_kept_its_first_weights_is_marked(submit, result, provenance, plan, shown, cli):
+    plan(core=["papers"])
+    for task, epochs in (("disambiguation", 0), ("clustering", 10)):
+        made = provenance("hgnn", task=task, track="supervised", chosen={"search": {"epochs": epochs}})
+        submit(None, result(task=task, provenance=made))
+        assert ("untrained" in shown(task=task)["rows"][0]["marks"]) == (epochs == 0)
+    assert "untrained" not in cli("leaderboard", "show", "--overall").stdout
+
+
+def test_a_narrow_terminal_breaks_no_name_or_number(submit, result, plan, cli, monkeypatch):
+    plan(core=["papers"])
+    submit("a-rather-long-method-name", result(0.8123), result(0.7654, task="clustering"))
+    wide = cli("leaderboard", "show", "papers").stdout, cli("leaderboard", "show", "--overall").stdout
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "60")
+    narrow = cli("leaderboard", "show", "papers").stdout, cli("leaderboard", "show", "--overall").stdout
+    for one, split in zip(wide, map(click.unstyle, narrow), strict=True):
+        rules = [line for line in split.splitlines() if "─" in line]
+        assert len(rules) > one.count("─\n") and max(map(len, rules)) <= 60
+        assert {word for word in one.split() if "─" not in word} <= set(split.split())
 
 
 def test_what_is_not_ranked(submit, result, shown):

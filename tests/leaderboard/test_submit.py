@@ -96,6 +96,7 @@ def test_names_may_hold_commas(board, result, cli, shown, values, names):
         ([{"dataset": "mine", "digest": "b" * 64}], [], "not in the catalog"),
         ([{"digest": "b" * 64}], [], "download papers@1 --force"),
         ([{}, {}], [], "duplicate"),
+        ([{}, {}], ["--seed", 0, 1], "draws nothing at random"),
         ([{}, {"noise": 1, "blind_to_cut": True}], [], "--never-saw-uncut"),
         ([{}, {"kind": "pair-scores"}], [], "embeddings and pair-scores"),
         ([{}], ["--seed", 1, "--seed", 2], "one for each"),
@@ -155,3 +156,20 @@ def test_outside_a_checkout_own_entries_join_the_published_ones(submit, result, 
     assert [row["method"] for row in shown("--leaderboard", "leaderboard")["rows"]] == ["mine"]
     assert "leaderboard: 1. Shipped with the package: 1." in cli("leaderboard", "check").stderr
     assert "has no entries/" in cli("leaderboard", "check", "--leaderboard", ".").stderr
+
+
+def test_it_says_where_the_entry_stands(submit, result):
+    submit("top", result(0.9))
+    printed = submit("My net", result(0.7), result(0.702, noise=1)).stdout
+    assert "AP 0.7010 (0.6" in printed and "rank 2 of 2" in printed and "#method=my-net" in printed
+
+
+def test_recorded_seeds_may_all_give_the_same_values(submit, result, provenance, shown):
+    def seeds(*aps):
+        return [
+            result(ap, provenance=provenance("mine", seed, built_in=False)) for seed, ap in enumerate(aps)
+        ]
+
+    assert "duplicate" in submit(None, *seeds(0.7, 0.7, 0.6), succeeds=False).stderr
+    submit(None, *seeds(0.7, 0.7, 0.7))
+    assert (shown()["rows"][0]["seeds"], shown()["rows"][0]["seed_std"]) == (3, 0)

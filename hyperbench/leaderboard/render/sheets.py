@@ -6,7 +6,8 @@ from statistics import fmean
 
 from hyperbench.leaderboard import ranking
 from hyperbench.leaderboard.board import Board
-from hyperbench.leaderboard.entry import COSINE, PROBE, Entry, slug
+from hyperbench.leaderboard.entry import COSINE, PROBE, REPRODUCTION, Entry, slug
+from hyperbench.leaderboard.plan import OVERALL
 from hyperbench.leaderboard.ranking import Row, Standings
 from hyperbench.tasks.protocols import PAIR_PROTOCOLS
 from hyperbench.tasks.search import SEARCH
@@ -14,7 +15,7 @@ from hyperbench.tasks.search import SEARCH
 NONE = "-"
 PAPER = "paper"
 MOST_NAMED = 6
-"""Of the methods that a table is waiting for."""
+"""Of the methods that a note lists."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ def ranked(table: Standings) -> Sheet:
     line = (
         [f"Line to beat: {floor.entry.method}, the best floor, with AP {score(floor.ap)}."] if floor else []
     )
-    return _sheet(table.title, table.protocol, table.rows, [*line, *facts(table), *absences(table)])
+    return _sheet(
+        table.title, table.protocol, table.rows, [*line, *table.notes, *facts(table), *absences(table)]
+    )
 
 
 def unranked(table: Standings) -> Sheet:
@@ -91,7 +94,8 @@ def facts(table: Standings) -> Iterator[str]:
     if search := table.search:
         yield f"{search.queries:,} queries, {search.candidates:,} candidates, chance {search.chance:.2g}."
         if table.spread.freedom:
-            yield f"One seed takes the pooled spread over seeds, {table.spread.variance**0.5:.4f}."
+            spread, pooled = table.spread.variance**0.5, _some([entry.method for entry in table.pooled])
+            yield f"One seed takes a spread over seeds of {spread:.4f}, pooled from {pooled}."
         else:
             yield "No entry has seeds that differ, so intervals and ranks leave out their spread."
     elif table.rows:
@@ -103,14 +107,12 @@ def absences(table: Standings) -> Iterator[str]:
         yield "No ranked entries yet." if table.protocol == SEARCH else f"No scores under {table.protocol}."
     for method, reason in table.unrunnable.items():
         yield f"{method} cannot run: {reason}"
-    present = {row.entry.slug for row in table.rows}
     for begun, what in ((False, "Planned, but not run yet"), (True, "More seeds are planned")):
-        if names := [method for method in table.pending if (slug(method) in present) == begun]:
-            more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-            yield f"{what}: {', '.join(names[:MOST_NAMED])}{more}."
+        if names := [method for method in table.pending if (slug(method) in table.begun) == begun]:
+            yield f"{what}: {_some(names)}."
 
 
-def overall(suite: Sequence[Standings]) -> Sheet:
+def overall(board: Board, suite: Sequence[Standings]) -> Sheet:
     filled = [table for table in suite if table.rows]
     tasks = list(dict.fromkeys(table.task for table in filled))
     header = ["Method", "Marks", "Mean rank", *(f"Mean rank, {task}" for task in tasks), "Tables"]
@@ -125,16 +127,23 @@ def overall(suite: Sequence[Standings]) -> Sheet:
         for each in ranking.overall(filled)
     ]
     header += [f"{table.listing.name}, {table.task}" for table in filled]
-    return Sheet("Overall", header, rows, list(overall_notes(suite)))
+    filters = [
+        *(tasks if len({table.task for table in suite}) == 1 else []),
+        *{table.track for table in suite},
+    ]
+    return Sheet(
+        ", ".join(filter(None, ["Overall", *filters])), header, rows, list(_overall_notes(board, suite))
+    )
 
 
-def overall_notes(suite: Sequence[Standings]) -> Iterator[str]:
+def _overall_notes(board: Board, suite: Sequence[Standings]) -> Iterator[str]:
     if not any(table.rows for table in suite):
         yield "The core suite has no ranked entries yet."
         return
     yield "Scores are AP under search. A method that lacks a table is placed one below that table's last row."
     if empty := [f"{table.listing.name} {table.task}" for table in suite if not table.rows]:
         yield f"Left out, as they have no ranked entries yet: {', '.join(empty)}."
+    yield from board.plan.note(OVERALL)
 
 
 def reproductions(board: Board, tables: Sequence[Standings]) -> list[Sheet]:
@@ -157,8 +166,14 @@ def reproductions(board: Board, tables: Sequence[Standings]) -> list[Sheet]:
         "method's own scorer stands in for the probe.",
         "The authors' columns come from running their code, not from their paper: the mean, then each seed. "
         "There a seed is one split, so expect agreement in the mean only.",
+        *board.plan.note(REPRODUCTION),
     ]
     return [Sheet("Reproducing the paper", header, rows, notes)] * bool(rows)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def _figures(aps: Sequence[float]) -> str:

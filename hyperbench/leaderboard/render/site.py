@@ -13,6 +13,7 @@ from hyperbench.errors import HyperbenchError
 from hyperbench.leaderboard import ranking
 from hyperbench.leaderboard.board import Board
 from hyperbench.leaderboard.entry import TRACKS, Entry, web_link
+from hyperbench.leaderboard.plan import ENTRY_MARKS
 from hyperbench.leaderboard.ranking import Row, Standings
 from hyperbench.leaderboard.render import formats, plot, records, sheets
 from hyperbench.methods.registry import get_method, is_built_in
@@ -33,7 +34,7 @@ class MethodPage:
 
 def readme(board: Board) -> str:
     tables = ranking.tables(board)
-    printed = [sheets.overall(ranking.core_suite(board, tables)), *sheets.of_tables(board, tables)]
+    printed = [sheets.overall(board, ranking.core_suite(board, tables)), *sheets.of_tables(board, tables)]
     return _render("README.md.j2", tables=formats.markdown(printed))
 
 
@@ -62,6 +63,7 @@ def page(board: Board, repository: str | None = None) -> str:
             for row in table.rows
         },
         tracks=TRACKS,
+        entry_marks=ENTRY_MARKS,
         pair_protocols=list(PAIR_PROTOCOLS),
         in_units=in_units,
         formats=formats,
@@ -98,7 +100,7 @@ def _methods(board: Board, tables: Sequence[Standings]) -> list[MethodPage]:
         summary = (
             get_method(entry.built_in).summary if entry.built_in and is_built_in(entry.built_in) else None
         )
-        marks = [mark for mark in board.plan.marks(entry) if mark != "uncut"]
+        marks = [mark for mark in board.plan.marks(entry) if mark not in ENTRY_MARKS]
         pages.append(MethodPage(entry, entry.description or summary, marks, rows))
     return pages
 

@@ -11,7 +11,7 @@ from hyperbench.errors import HyperbenchError, require_known
 from hyperbench.evaluation.result import AnyResult, ProtocolResult, Result, SearchResult
 from hyperbench.evaluation.results import Results
 from hyperbench.leaderboard.board import Board
-from hyperbench.leaderboard.comparison import Spread, pooled_spread
+from hyperbench.leaderboard.comparison import Spread
 from hyperbench.leaderboard.entry import PROBE, Entry, EntryRun, slug
 from hyperbench.leaderboard.submit import configuration
 from hyperbench.support.progress import note
@@ -142,7 +142,7 @@ class Finder:
         own = [entry for entry in entries if entry.slug == slug(method)]
         if not own:
             require_known("file or method on the board", method, sorted({each.method for each in entries}))
-        runs = [run for entry in own for run in _runs_of(entry, self._protocol, entries)]
+        runs = [run for entry in own for run in _runs_of(entry, self._protocol, self.board)]
         return Row(_one_line(name or own[0].method), runs, on_board=True)
 
 
@@ -173,8 +173,8 @@ def _run_of(result: Result, protocol: str) -> ScoredRun | None:
     )
 
 
-def _runs_of(entry: Entry, protocol: str, board: Sequence[Entry]) -> Iterator[ScoredRun]:
-    spread = pooled_spread(each.scores(protocol) for each in board if each.table == entry.table)
+def _runs_of(entry: Entry, protocol: str, board: Board) -> Iterator[ScoredRun]:
+    spread = board.spread((each for each in board.entries.values() if each.table == entry.table), protocol)
     for run, scores in zip(entry.runs, entry.scores(protocol), strict=False):
         column = Column(entry.dataset, False, entry.digest, entry.task, entry.saw_uncut, _version(scores))
         marks = entry.track == "supervised", entry.outside_data

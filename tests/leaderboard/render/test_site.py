@@ -136,7 +136,7 @@ def test_a_method_has_a_view_of_its_results(site, visit):
 
 def test_licence_download_and_submitting_are_a_link_away(site, visit, cli):
     page = visit()
-    page.get_by_role("link", name="Datasets").click()
+    page.get_by_role("link", name="Datasets", exact=True).click()
     assert settled(page).evaluate("scrollY") == 0
     assert all(words in text(page) for words in ("CC-BY-4.0", "hyperbench download papers@1", "12,345"))
     page.get_by_role("link", name="Submit").click()
@@ -202,13 +202,48 @@ def test_every_point_can_be_named_and_no_label_covers_one(site, visit):
         assert readout.inner_text().startswith(f"{name}: ")
         assert figure.locator("g.chosen").get_attribute("data-point") == str(number)
         figure.page.keyboard.press("Tab")
-    boxes = figure.locator("text.label, circle:not(.target)").evaluate_all(
+    boxes = figure.locator("text.label, circle:not(.ring)").evaluate_all(
         "all => all.map(each => ({label: each.tagName == 'text', ...each.getBoundingClientRect().toJSON()}))"
     )
     assert sum(box["label"] for box in boxes) == 4
     for a, b in permutations(boxes, 2):
         apart = any(p["right"] <= q["left"] or p["bottom"] <= q["top"] for p, q in ((a, b), (b, a)))
         assert apart or not a["label"]
+
+
+def test_each_point_of_a_crowd_names_itself(submit, result, cli, visit):
+    for number in range(4):
+        submit(f"net {number}", result(0.7 - number / 100), options=["--seconds", 20 + number])
+    submit("far", result(0.1), options=["--seconds", 0.1])
+    cli("leaderboard", "build")
+    figure = visit("dataset=papers").locator("figure:visible")
+    for number in range(4):
+        box = figure.locator("circle:not(.ring)").nth(number).bounding_box()
+        figure.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        assert figure.locator("output").inner_text().startswith(f"net {number}: ")
+
+
+def test_the_steps_to_submit_lead_to_a_row(task, cli, visit, monkeypatch):
+    monkeypatch.setattr(hyperbench, "load", lambda *_, **__: task)
+    cli("leaderboard", "build")
+    _, code, *commands = visit("page=submit").locator(".command code:visible").all_inner_texts()
+    exec(code, {})
+    for command in commands:
+        outcome = cli(*shlex.split(command.replace("dblp", "board-test"))[1:])
+        assert outcome.exit_code == 0, outcome.output
+    page = visit("method=my-net")
+    page.reload()
+    page.get_by_role("link", name="board-test@1").click()
+    assert names(page) == ["My net"] and "Seed 2" in text(page)
+
+
+def test_a_row_shows_the_choices_behind_its_own_scores(submit, result, provenance, cli, visit):
+    chosen = {"search": {"epochs": 0}, "paper/0": {"epochs": 70}}
+    made = provenance("mlp", track="supervised", chosen=chosen)
+    submit(None, result(kind="pair-scores", without=["search"], provenance=made))
+    cli("leaderboard", "build")
+    shown = text(visit("dataset=papers&open=papers-v1-disambiguation-mlp"))
+    assert "epochs=70 for paper/0" in shown and "epochs=0" not in shown and "untrained" not in shown
 
 
 def test_tables_and_commands_can_be_taken_away_by_keyboard(site, visit, cli):

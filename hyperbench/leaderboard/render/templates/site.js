@@ -82,8 +82,14 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
-function point({ target }) {
-  const chosen = target.closest("[data-point]");
+// In the plot, the nearest point: they overlap, and are smaller than a finger.
+function point({ target, clientX, clientY }) {
+  const away = (item) => {
+    const { x, y, width, height } = item.firstElementChild.getBoundingClientRect();
+    return Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY);
+  };
+  const points = [...(target.closest("svg")?.querySelectorAll("[data-point]:not([hidden])") ?? [])];
+  const chosen = points.sort((a, b) => away(a) - away(b))[0] ?? target.closest("[data-point]");
   for (const item of chosen?.closest("figure").querySelectorAll("[data-point]") ?? []) {
     const same = item.classList.toggle("chosen", item.dataset.point === chosen.dataset.point);
     if (same && item.title) item.parentElement.querySelector("output").textContent = item.title;
@@ -97,7 +103,7 @@ document.addEventListener("click", ({ target }) => {
   if (open) go({ open: address().get("open") !== open && open });
   if (copies !== undefined) copy(button);
 });
-for (const type of ["pointerover", "focusin", "click"]) document.addEventListener(type, point);
+for (const type of ["pointermove", "focusin", "pointerup"]) document.addEventListener(type, point);
 form.addEventListener("change", () => go({ ...Object.fromEntries(new FormData(form)), open: "" }));
 addEventListener("hashchange", show);
 show();
