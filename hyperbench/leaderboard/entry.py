@@ -6,7 +6,7 @@ import re
 import shlex
 import unicodedata
 from datetime import date
-from statistics import fmean, stdev
+from statistics import fmean, median, stdev
 from typing import Annotated, Literal, get_args
 from urllib.parse import urlsplit
 
@@ -174,8 +174,9 @@ class Entry(Record):
 
     @property
     def seconds(self) -> float | None:
-        known = [run.seconds for run in self.runs if run.seconds is not None]
-        return fmean(known) if known else None
+        """The median of the runs on the first timed one's hardware: a mix of machines describes none."""
+        timed = [(run.hardware, run.seconds) for run in self.runs if run.seconds is not None]
+        return median(seconds for where, seconds in timed if where == timed[0][0]) if timed else None
 
     @property
     def peak_memory(self) -> int | None:

@@ -17,11 +17,19 @@ if TYPE_CHECKING:
 def describe_hardware(device: "torch.device | None" = None) -> str:
     """The processor, the cores in use and the memory; and `device`, if it is a GPU."""
     info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
-    processor = model[1] if model else platform.processor() or platform.machine()
+    processor = name_processor(info.read_text() if info.exists() else "")
     used = "" if thread_count() == os.cpu_count() else f"{thread_count()} of "
     gpu = f", {sys.modules['torch'].cuda.get_device_name(device)}" if device and device.type == "cuda" else ""
     return f"{processor}, {used}{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB{gpu}"
+
+
+def name_processor(cpuinfo: str) -> str:
+    """With its family and model if its name has no number: a virtual machine names many generations alike."""
+    found = re.search(r"cpu family\s*: (\d+)\nmodel\s*: (\d+)\nmodel name\s*: (.+)", cpuinfo)
+    if not found:
+        return platform.processor() or platform.machine()
+    family, model, name = found.groups()
+    return name if re.search(r"\d{3}", name) else f"{name} (family {family}, model {model})"
 
 
 def thread_count() -> int:

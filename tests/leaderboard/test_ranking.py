@@ -198,3 +198,13 @@ def test_submitted_text_stays_text(submit, result, cli):
 def test_a_dataset_never_built_says_so(board, cli):
     assert "never built from the real files: huge@1" in cli("leaderboard", "show", "huge").stdout
     assert "Did you mean 'papers'" in cli("leaderboard", "show", "paper").stderr
+
+
+def test_a_training_time_is_of_one_machine(submit, result, provenance, shown):
+    runs = [(10, "A CPU"), (3, "A CPU"), (90, "A slower CPU"), (4, "A CPU"), (80, "A slower CPU")]
+    results = [
+        result(0.7 + seed / 100, provenance=provenance(seed=seed, seconds=seconds, hardware=hardware))
+        for seed, (seconds, hardware) in enumerate(runs)
+    ]
+    submit(None, *results)
+    assert shown()["rows"][0]["seconds"] == 4

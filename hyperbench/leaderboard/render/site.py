@@ -47,6 +47,7 @@ def page(board: Board, repository: str | None = None) -> str:
     tables = ranking.tables(board)
     suite = ranking.core_suite(board, tables)
     filled = [table for table in suite if table.rows]
+    by_track = [ranking.tables(board, track) for track in TRACKS]
     return _render(
         "index.html.j2",
         board=board,
@@ -56,12 +57,8 @@ def page(board: Board, repository: str | None = None) -> str:
         filled=filled,
         overall=ranking.overall(filled),
         methods=_methods(board, tables),
-        places_in_track={
-            row.entry.name: row.place
-            for track in TRACKS
-            for table in ranking.tables(board, track)
-            for row in table.rows
-        },
+        views=list(zip(tables, *by_track, strict=True)),
+        places_in_track={row.entry.name: row.place for of in by_track for table in of for row in table.rows},
         tracks=TRACKS,
         entry_marks=ENTRY_MARKS,
         pair_protocols=list(PAIR_PROTOCOLS),

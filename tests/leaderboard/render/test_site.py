@@ -259,6 +259,16 @@ def test_tables_and_commands_can_be_taken_away_by_keyboard(site, visit, cli):
     assert "1 & slow & 0.8000" in latex and cli(*show, "latex").stdout.startswith(latex)
 
 
+def test_a_filtered_table_is_taken_away_as_it_is_shown(site, visit, cli):
+    page = visit("dataset=papers&track=supervised")
+    latex = copied(page, page.get_by_role("button", name="Copy LaTeX"))
+    assert "1 & taught & 0.6000" in latex and "slow" not in latex
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    show = ("leaderboard", "show", "papers", "--task", "disambiguation", "--track", "supervised")
+    assert download.value.path().read_text() == cli(*show, "--format", "csv").stdout
+
+
 def test_each_seed_s_command_gives_the_score_beside_it(task, submit, cli, visit):
     options = {"tune": True, "pairs": False, "epochs": 2, "width": 8}
     results = [hyperbench.run(task, "hgnn", seed=seed, **options) for seed in range(3)]

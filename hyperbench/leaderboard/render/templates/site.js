@@ -56,6 +56,7 @@ function show(event) {
   for (const item of section.querySelectorAll("[data-track]")) {
     item.toggleAttribute("hidden", !["all", item.dataset.track].includes(track));
   }
+  for (const item of section.querySelectorAll("[data-view]")) item.hidden = item.dataset.view !== track;
   const ranks = [...section.querySelectorAll("td.rank")];
   for (const cell of ranks) cell.textContent = cell.dataset[track === "all" ? "all" : "own"];
   section.querySelector(".none")?.toggleAttribute("hidden", !ranks.length || ranks.some((cell) => !cell.closest("[hidden]")));
