@@ -13,7 +13,7 @@ from hyperbench.archive.manifest import Record
 from hyperbench.datasets import catalog
 from hyperbench.errors import HyperbenchError
 from hyperbench.leaderboard import checks
-from hyperbench.leaderboard.comparison import Spread, pooled_spread
+from hyperbench.leaderboard.comparison import Spread, pooled_spread, seeds_differ
 from hyperbench.leaderboard.entry import MAX_BYTES, Entry, Unrunnable, Verification
 from hyperbench.leaderboard.plan import Plan, PlannedRun
 from hyperbench.names import TASKS
@@ -139,7 +139,7 @@ class Board:
 
         They are the maintainers', if any vary, so that a submitter's failed seed widens no other interval.
         """
-        varied = [entry for entry in table if entry.scores(protocol) and entry.seed_std(protocol)]
+        varied = [entry for entry in table if seeds_differ(entry.scores(protocol))]
         return [entry for entry in varied if entry.name in self.planned_names] or varied
 
     def spread(self, table: Iterable[Entry], protocol: str) -> Spread:

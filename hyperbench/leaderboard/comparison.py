@@ -16,6 +16,8 @@ from hyperbench.evaluation.result import AnyResult
 Runs = Sequence[AnyResult]
 """One method's scores, one for each seed, all of the same digest, task and protocol."""
 _Z = NormalDist().inv_cdf(0.975)
+_ROUNDING = 1e-6
+"""How far another processor may move the AP of a method that draws nothing."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,13 @@ class Estimate:
         return self.ci95[0] > 0 or self.ci95[1] < 0
 
 
+def seeds_differ(runs: Runs) -> bool:
+    return any(abs(run.ap - runs[0].ap) > _ROUNDING for run in runs)
+
+
 def pooled_spread(methods: Iterable[Runs]) -> Spread:
     """Over those whose seeds differ: a method that draws nothing says nothing about the spread of others."""
-    varied = (runs for runs in methods if len({run.ap for run in runs}) > 1)
-    known = [(variance(run.ap for run in runs), len(runs) - 1) for runs in varied]
+    known = [(variance(run.ap for run in runs), len(runs) - 1) for runs in filter(seeds_differ, methods)]
     freedom = sum(count for _, count in known)
     return Spread(sum(each * count for each, count in known) / max(freedom, 1), freedom)
 

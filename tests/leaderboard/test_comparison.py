@@ -32,6 +32,11 @@ def test_single_runs_share_the_pooled_estimate():
     assert compare(exact(0.7), exact(0.5), pooled).ci95 == pytest.approx(expected)
 
 
+def test_the_rounding_of_another_processor_is_no_spread_over_seeds():
+    varied = exact(0.4, 0.6)
+    assert pooled_spread([exact(0.58092147, 0.58092146), varied]) == pooled_spread([varied])
+
+
 def test_a_method_that_ignores_its_seed_has_no_spread_and_lends_none():
     fixed, varied = exact(0.5, 0.5, 0.5), exact(0.1, 0.3)
     pooled = pooled_spread([fixed, varied])
