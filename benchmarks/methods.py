@@ -2,7 +2,8 @@
 
     python benchmarks/methods.py DATASET TASK [METHOD...] [--pyg] [--ap EPOCHS]
 
-`--pyg` also times the baselines of `pyg_methods.py`. `--ap` gives validation AP in place of the time.
+`--pyg` also times the baselines of `pyg_methods.py`. `--ap` gives validation AP in place of the time:
+its mean and standard deviation over five seeds.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from hyperbench.training.recipe import Trainer
 
 EPOCHS = 4
 """The first warms up."""
+SEEDS = range(5)
 
 
 class Enough(Exception):
@@ -49,6 +51,11 @@ def epoch_seconds(task: hyperbench.Task, method: Method) -> float:
     return statistics.median(times[1:])
 
 
+def validation_ap(task: hyperbench.Task, method: Method, epochs: int) -> str:
+    aps = [task.validate(train(task, method, epochs=epochs, seed=seed)) for seed in SEEDS]
+    return f"{statistics.fmean(aps):8.3f} ± {statistics.stdev(aps):.3f}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
@@ -63,11 +70,12 @@ def main() -> None:
         from pyg_methods import PARTS, in_pyg
 
         names = list(PARTS)
-    print(f"{'':16}{'ours':>8}" + f"{'PyG':>8}" * args.pyg)
+    width = 16 if args.ap else 8
+    print(f"{'':16}{'ours':>{width}}" + f"{'PyG':>{width}}" * args.pyg)
     for name in args.methods or names:
         sides = [get_method(name), *([in_pyg(name)] if args.pyg else [])]
         if args.ap:
-            cells = [f"{task.validate(train(task, side, epochs=args.ap)):8.3f}" for side in sides]
+            cells = [validation_ap(task, side, args.ap) for side in sides]
         else:
             times = [epoch_seconds(task, side) for side in sides]
             cells = [f"{1000 * each:8.0f}" for each in times] + [f"{times[-1] / times[0]:7.1f}x"] * args.pyg
