@@ -34,10 +34,16 @@ loop.run_epoch = lambda objective, *rest: (
 main()
 """
 COUNTING = """
-import atexit, pathlib
-count = lambda: print(sum("gloo" in p.read_text() for p in pathlib.Path("/proc/self/task").glob("*/comm")))
+import atexit, os
+threads, of_group = lambda: set(os.listdir("/proc/self/task")), set()
+count = lambda: print(len(of_group & threads()))
 atexit.register(count)
 import hyperbench, torch
+def watched(*arguments, start=torch.distributed.init_process_group, **options):
+    before = threads()
+    start(*arguments, **options)
+    of_group.update(threads() - before)
+torch.distributed.init_process_group = watched
 hyperbench.train(hyperbench.load("toy", task="disambiguation"), "pcl", epochs=1, partitions=2, width=16)
 torch.optim.Adam([torch.ones(1)])
 count()
